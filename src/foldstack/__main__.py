@@ -1,0 +1,3 @@
+from foldstack.cli.entry import foldstack
+
+foldstack()

@@ -1,0 +1,1 @@
+"""A portfolio of recipes, trained within a time budget."""

@@ -1,0 +1,1 @@
+"""Reading tables, and what is inferred from them: target, folds, submission layout."""

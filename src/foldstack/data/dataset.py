@@ -1,0 +1,217 @@
+"""A competition's files, read and checked once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from foldstack.arrays import Array
+from foldstack.config import DataSpec, FoldSpec
+from foldstack.data import ids
+from foldstack.data.columns import ColumnKind, read_column
+from foldstack.data.dates import try_dates
+from foldstack.data.folds import HOLDOUT, TRAIN_ONLY, Splitter
+from foldstack.data.labels import find_classes, read_labels, read_target
+from foldstack.data.layout import Layout
+from foldstack.data.numbers import numbers
+from foldstack.data.sample import read_layout
+from foldstack.data.tables import Table, read_table
+from foldstack.data.target import Target
+from foldstack.data.tasks import infer_task
+from foldstack.errors import FoldstackError, listing
+from foldstack.metrics.metric import get_metric
+
+SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Files:
+    train: Table
+    test: Table | None
+    sample: Table | None
+
+    @classmethod
+    def read(cls, root: Path, spec: DataSpec) -> "Files":
+        test, sample = (read_table(root / path, spec) if path else None for path in (spec.test, spec.sample_submission))
+        return cls(read_table(root / spec.train, spec), test, sample)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    frame: pd.DataFrame  # the training rows, then the test rows; never the target
+    schema: dict[str, ColumnKind]
+    hidden: list[str]  # columns that feature steps see, but models do not
+    target: Target
+    y: Array
+    weight: Array | None
+    splitter: Splitter
+    given_folds: Array | None
+    gap: float
+    train_ids: pa.Array
+    test_ids: pa.Array
+    layout: Layout
+    submission_keys: dict[str, pa.Array]
+    submission_order: Array  # the test row behind each row of a submission
+    notes: list[str]
+
+
+def build_dataset(root: Path, files: Files, spec: DataSpec, folds: FoldSpec) -> Dataset:
+    train, test = files.train, files.test
+    metric = get_metric(spec.metric, spec.direction)
+    target = read_target(train, spec, spec.task or infer_task(train, spec.target, files.sample, metric))
+    metric.check_task(target.task)
+    y = read_labels(train, target)
+    if metric.floor is not None and (y < metric.floor).any():
+        row = int((y < metric.floor).any(axis=1).argmax())
+        raise FoldstackError(
+            f"{train.place(row)}: {metric.name} cannot score a negative target. Choose another metric."
+        )
+
+    for name in spec.id:
+        (test or train).require(name)
+    train_ids = ids.read_keys(train, spec.id if all(map(train.find, spec.id)) else [])
+    test_ids = ids.read_keys(test, spec.id) if test else train_ids[:0]
+    layout = read_layout(files.sample, spec.id, target, metric)
+    submission_keys, order = _submission_rows(files, layout, test_ids)
+
+    notes: list[str] = []
+    frame, schema, hidden = _features(files, spec, folds, notes)
+    times, gap = _times(train, folds) if folds.time else (None, 0.0)
+    splitter = Splitter(len(train), _groups(train, folds.group) if folds.group else None, times)
+    weight = _weights(train, spec.weight) if spec.weight else None
+    given = _given_folds(root, train, train_ids, spec, folds)
+    return Dataset(
+        frame,
+        schema,
+        hidden,
+        target,
+        y,
+        weight,
+        splitter,
+        given,
+        gap,
+        train_ids,
+        test_ids,
+        layout,
+        submission_keys,
+        order,
+        notes,
+    )
+
+
+def _features(
+    files: Files, spec: DataSpec, folds: FoldSpec, notes: list[str]
+) -> tuple[pd.DataFrame, dict[str, ColumnKind], list[str]]:
+    train, test = files.train, files.test
+    tables = [train, test] if test else [train]
+    left_out = {train.require(name) for name in [*spec.target, *spec.drop, spec.weight, folds.column] if name}
+    names = [name for name in train.names if name not in left_out]
+    if test and (lacking := [name for name in names if not test.find(name)]):
+        notes.append(f"Left out, because {test.name} lacks them: {listing(lacking, 20)}.")
+        names = [name for name in names if name not in lacking]
+
+    # The parts of a key of several columns (a shop, an item) say something about a row, and so does its time.
+    lone_id = {train.find(spec.id[0])} - {train.find(folds.time or "")} if len(spec.id) == 1 else set()
+    hidden = [name for name in names if name in lone_id or name == train.find(folds.group or "")]
+    kinds: dict[str, ColumnKind] = {train.require(name): "text" for name in spec.categorical}
+    columns = {name: read_column(tables, name, "id" if name in hidden else kinds.get(name), notes) for name in names}
+    for name in [name for name in hidden if name in lone_id]:
+        if _holds_dates(tables, name):
+            hidden.remove(name)
+            columns[name] = read_column(tables, name, "date", notes)
+    frame = pd.DataFrame({name: values for name, (_, values) in columns.items()}, index=range(sum(map(len, tables))))
+    return frame, {name: kind for name, (kind, _) in columns.items()}, hidden
+
+
+def _holds_dates(tables: list[Table], name: str) -> bool:
+    try:
+        return all((found := try_dates(table, name)) is not None and not found[1].any() for table in tables)
+    except FoldstackError:
+        return False
+
+
+def _submission_rows(files: Files, layout: Layout, test_ids: pa.Array) -> tuple[dict[str, pa.Array], Array]:
+    test, sample = files.test, files.sample
+    if test is None:
+        return dict.fromkeys(layout.keys, test_ids), np.arange(0)
+    keys = {name: (sample or test).text(name) for name in layout.keys}
+    if sample is None:
+        return keys, np.arange(len(test))
+    if shared := {name: behind for name, behind in layout.keys.items() if behind}:
+        in_test = ids.read_keys(test, list(shared.values()))
+        return keys, ids.align(ids.read_keys(sample, list(shared)), in_test, test.name, sample.name)
+    if len(sample) != len(test):
+        raise FoldstackError(
+            f"{sample.name} has {len(sample)} rows and {test.name} has {len(test)}, and they share no id. Check the files."
+        )
+    renamed = ids.positions(ids.read_keys(sample, list(keys)), test_ids) if keys else np.array([-1])
+    return keys, renamed if (renamed >= 0).all() else np.arange(len(test))
+
+
+def _weights(train: Table, name: str) -> Array:
+    weight = numbers(train, name, "weight")
+    if (weight < 0).any() or not weight.any():
+        raise FoldstackError(
+            f"{train.place(int(weight.argmin()))}: weights must be 0 or more, and not all 0. Mend them."
+        )
+    return weight
+
+
+def _groups(train: Table, name: str) -> Array:
+    text = train.text(name)
+    if (row := pa.compute.index(text, "").as_py()) >= 0:
+        raise FoldstackError(f"{train.place(row)}: the group {name!r} is missing. Mend or delete that row.")
+    return np.asarray(text.dictionary_encode().indices.to_numpy())
+
+
+def read_times(table: Table, name: str) -> tuple[Array, bool]:
+    """Times as numbers, and whether they are dates, which count in seconds."""
+    kind, values = read_column([table], name, None, [])
+    if kind != "date":
+        return numbers(table, name, "time"), False
+    if np.isnat(values).any():
+        row = int(np.isnat(values).argmax())
+        raise FoldstackError(f"{table.place(row)}: the time {name!r} is missing or no date. Mend or delete that row.")
+    return values.astype(np.int64) / 1e6, True
+
+
+def _times(train: Table, folds: FoldSpec) -> tuple[Array, float]:
+    times, dated = read_times(train, folds.time or "")
+    try:
+        if isinstance(folds.gap, str) and dated:
+            gap = pd.Timedelta(folds.gap).total_seconds()
+        else:
+            gap = float(folds.gap) * (SECONDS_A_DAY if dated else 1)
+    except ValueError:
+        gap = -1
+    if gap < 0:
+        raise FoldstackError(
+            f'`gap = {folds.gap!r}` is no span of time. Write a number, or for dates "7 days" or "12h".'
+        )
+    return times, gap
+
+
+def _given_folds(root: Path, train: Table, train_ids: pa.Array, spec: DataSpec, folds: FoldSpec) -> Array | None:
+    if folds.file:
+        table = read_table(root / folds.file, spec)
+        name = table.find("fold") or table.names[-1]
+    elif folds.column:
+        table, name = train, folds.column
+    else:
+        return None
+    special = {"": TRAIN_ONLY, "-1": TRAIN_ONLY, "-2": HOLDOUT}
+    number = {
+        label: fold for fold, label in enumerate(f for f in find_classes(table, name) if f not in special)
+    } | special
+    given = np.array(
+        [number.get(label, number.get(label.removesuffix(".0"))) for label in table.text(name).to_pylist()]
+    )
+    if folds.file and spec.id and all(table.find(name) and train.find(name) for name in spec.id):
+        return given[ids.align(train_ids, ids.read_keys(table, spec.id), table.name, train.name)]
+    if len(table) != len(train):
+        raise FoldstackError(
+            f"{table.name} has {len(table)} rows and no id, but {train.name} has {len(train)}. Mend it."
+        )
+    return given

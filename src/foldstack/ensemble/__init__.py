@@ -1,0 +1,1 @@
+"""Blenders, cross-fitting, and the graph of runs."""

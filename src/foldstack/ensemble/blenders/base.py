@@ -1,0 +1,22 @@
+"""What a blending method is."""
+
+from typing import ClassVar
+
+from foldstack.config import Spec
+from foldstack.data.target import Target
+from foldstack.ensemble.blend import Blend
+from foldstack.ensemble.pool import Sample
+from foldstack.metrics.metric import Metric
+
+
+class Blender(Spec):
+    """Its fields are its settings."""
+
+    reads_labels: ClassVar[bool] = True  # if so, its OOF values are cross-fitted
+
+    def objection(self, metric: Metric, target: Target) -> str | None:
+        """Why the method is unfit for this metric, if it is."""
+        return None
+
+    def fit(self, sample: Sample) -> Blend:
+        raise NotImplementedError

@@ -1,0 +1,110 @@
+"""Making a blend run from its recipe."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldstack.arrays import Array
+from foldstack.config import RunSpec
+from foldstack.ensemble import choice
+from foldstack.ensemble.blend import Blend, columns_of
+from foldstack.ensemble.blenders import make_blender
+from foldstack.ensemble.blenders.base import Blender
+from foldstack.ensemble.crossfit import CrossFitter
+from foldstack.ensemble.graph import Graph
+from foldstack.ensemble.publishing import store_job, store_version
+from foldstack.errors import FoldstackError, unknown
+from foldstack.project import Project
+from foldstack.store.runs import Predictions, Version
+from foldstack.training.job import Job, mean_of
+from foldstack.training.rows import predicted_rows
+from foldstack.training.trainer import Trainer
+
+_META_INPUTS = 8
+_META_ROWS = 2000  # with fewer, a non-linear level has no hope of a clear gain
+_META = {"model": "lightgbm", "params": {"learning_rate": 0.1, "num_leaves": 8, "min_child_samples": 50, "max_bin": 63}}
+
+
+def blender_of(project: Project, recipe: RunSpec) -> Blender | None:
+    """None stands for `auto`."""
+    if recipe.blend == "auto":
+        if recipe.weights:
+            raise FoldstackError("The method auto finds its own weights. Give yours with --method mean.")
+        if wrong := recipe.params.keys() - {"meta"}:
+            raise unknown("setting of auto:", min(wrong), ["meta"])
+        return None
+    settings = recipe.params | {name: value for name, value in recipe.given().items() if name in ("weights", "trials")}
+    return make_blender(str(recipe.blend), settings, project.metric, project.target)
+
+
+def fitter_of(project: Project, inputs: dict[str, Version]) -> CrossFitter:
+    versions = list(inputs.values())
+    return CrossFitter(project.scorer, lambda run: versions[run].oof(), len(versions), predicted_rows(project, inputs))
+
+
+def apply_blend(blend: Blend, load: Any, project: Project) -> Array:
+    return mean_of([blend.apply(columns_of(load), project.target)], project.metric)
+
+
+def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inputs: dict[str, Version]) -> Version:
+    project, started, versions = graph.project, time.perf_counter(), list(inputs.values())
+    fitter, details = fitter_of(project, inputs), dict[str, Any](method=recipe.blend)
+    if blender := blender_of(project, recipe):
+        trainer.progress.update(name, 0, None)
+        fitted = fitter.fit(blender)
+    else:
+        trials = choice.TRIALS if recipe.trials is None else recipe.trials
+        chosen = choice.choose(fitter, trials, lambda done, total: trainer.progress.update(name, done, total))
+        fitted, details = chosen.fitted, {"method": chosen.method, "comparison": chosen.comparison}
+    del fitter
+    trainer.progress.finish(name)
+
+    no_test = np.empty((0, len(project.target.outputs)))
+    test = (
+        apply_blend(fitted.blend, lambda run: versions[run].test(), project) if project.summary.test_rows else no_test
+    )
+    predictions, helpers = Predictions(mean_of([fitted.oof], project.metric), test), dict[str, Version]()
+    details["weights"] = dict(zip(inputs, fitted.blend.weights))
+    if (
+        blender is None
+        and recipe.params.get("meta", True)
+        and len(inputs) > 1
+        and project.summary.train_rows >= _META_ROWS
+    ):
+        predictions, helpers = _try_meta_level(graph, trainer, name, inputs, predictions, details)
+    return store_version(
+        project,
+        name,
+        graph.key(recipe, inputs),
+        recipe,
+        inputs,
+        predictions,
+        seconds=time.perf_counter() - started,
+        blend=fitted.blend.to_json(),
+        details=details,
+        helpers=helpers,
+    )
+
+
+def _try_meta_level(
+    graph: Graph, trainer: Trainer, name: str, inputs: dict[str, Version], blended: Predictions, details: dict[str, Any]
+) -> tuple[Predictions, dict[str, Version]]:
+    """Small boosted trees on the weightiest runs, averaged with the blend. If kept, they are a version of the run."""
+    project = graph.project
+    weightiest = sorted(inputs, key=lambda label: -abs(details["weights"][label]))[:_META_INPUTS]
+    recipe = RunSpec.model_validate(_META | {"inputs": weightiest})
+    job = Job.of(project, name, recipe, {label: inputs[label] for label in weightiest})
+    trainer.request(job)
+    if any(job.error for job in list(trainer.ended())):
+        return blended, {}
+    meta = job.predictions()
+    oof, test = (mean_of(pair, project.metric) for pair in ([blended.oof, meta.oof], [blended.test, meta.test]))
+    gains, score = choice.is_clear_gain(project.scorer, oof, blended.oof)
+    details["comparison"].append({"method": f"{details['method']}+meta", "score": score, "error": None})
+    if not gains:
+        return blended, {}
+    details["method"] += "+meta"
+    details["weights"] = {label: weight / 2 for label, weight in details["weights"].items()} | {"(meta)": 0.5}
+    return replace(blended, oof=oof, test=test), {"(meta)": store_job(graph, job, name, recipe)}

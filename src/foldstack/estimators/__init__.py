@@ -1,0 +1,1 @@
+"""scikit-learn estimators for stacking and blending without a folder."""

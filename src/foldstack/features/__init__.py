@@ -1,0 +1,1 @@
+"""Steps that make features, and the sets that they form."""

@@ -1,0 +1,170 @@
+"""`fold init`: everything is read and checked first, so that a mistake changes nothing on disk."""
+
+import io
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pyarrow import parquet
+
+from foldstack.config import CONFIG_FILE, Config, DataSpec, Dialect, FoldSpec, parse, read_config
+from foldstack.config_writer import with_settings
+from foldstack.data.dataset import Dataset, Files, build_dataset
+from foldstack.data.discover import find_files, infer_settings
+from foldstack.data.folds import Folds
+from foldstack.data.paths import stored_path
+from foldstack.data.splitting import make_folds
+from foldstack.data.tables import from_frame, read_table
+from foldstack.errors import listing, unknown
+from foldstack.project import Project
+from foldstack.store.data import StoredData, Summary
+from foldstack.store.files import STORE_FOLDER, digest, write_text, writing
+from foldstack.store.folds import FrozenFolds
+
+_ROLES = ("train", "test", "sample_submission")
+_IGNORED = (f"{STORE_FOLDER}/", "data/", "submission*.csv", "report.html", "__pycache__/")
+
+
+def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: bool) -> list[str]:
+    """`settings` belong to [data] or [folds]; a table may be a DataFrame. Returns what was inferred, in words."""
+    if wrong := settings.keys() - DataSpec.model_fields.keys() - FoldSpec.model_fields.keys():
+        raise unknown("setting", min(wrong), [*DataSpec.model_fields, *FoldSpec.model_fields])
+    old_text = (root / CONFIG_FILE).read_text(encoding="utf-8-sig") if (root / CONFIG_FILE).exists() else None
+    old = read_config(root) if old_text is not None else None
+    given = _kept_settings(old, settings, data) | {
+        key: value for key, value in settings.items() if key in DataSpec.model_fields
+    }
+    given |= {key: [given[key]] for key in ("id", "target") if isinstance(given.get(key), str)}
+    fold_changes = {key: value for key, value in settings.items() if key in FoldSpec.model_fields}
+    if "file" in fold_changes:
+        fold_changes["file"] = stored_path(root, _located(root, fold_changes["file"]))
+
+    sources = _sources(root, data, given)
+    dialect = parse(
+        Dialect, {key: value for key, value in given.items() if key in Dialect.model_fields}, "The settings"
+    )
+    tables = {role: read_table(source, dialect, f"the {role} table") for role, source in sources.items()}
+    files = Files(tables["train"], tables.get("test"), tables.get("sample_submission"))
+    saved = {role: _as_parquet(source) for role, source in sources.items() if isinstance(source, pd.DataFrame)}
+    paths = {
+        role: f"data/{role}-{digest(saved[role])[:8]}.parquet" if role in saved else stored_path(root, source)
+        for role, source in sources.items()
+    }
+
+    inferred = infer_settings(files, given | paths)
+    spec = parse(DataSpec, inferred, "The settings")
+    ordered = {
+        key: getattr(spec, key)
+        for key in dict.fromkeys([*_ROLES, "id", "target", *inferred])
+        if getattr(spec, key) not in (None, [])
+    }
+    fold_spec = parse(FoldSpec, (old.folds.given() if old else {}) | fold_changes, "The folds")
+    fold_settings = {key: getattr(fold_spec, key) for key in [*(() if old else ("count", "seed")), *fold_changes]}
+    text = with_settings(
+        old_text,
+        {"data": ordered, "folds": fold_settings},
+        [key for key in (old.data.given() if old else ()) if key not in ordered],
+    )
+    project = Project(root, parse(Config, tomllib.loads(text), CONFIG_FILE))
+
+    dataset = build_dataset(root, files, project.config.data, project.config.folds)
+    if project.metric.is_custom:
+        project.load(project.metric.name)
+    summary = Summary.of(dataset, spec.id)
+    frozen = None if refold else FrozenFolds.read(project.store.folder)
+    if frozen:
+        frozen.check(project.fold_settings, summary.rows_key)
+        folds = frozen.load(project.store.folder, dataset.splitter)
+    else:
+        folds = make_folds(fold_spec, dataset.target, dataset.y, dataset.splitter, dataset.given_folds, dataset.gap)
+
+    for role, content in saved.items():
+        with writing(root / paths[role]) as file:
+            file.write(content)
+    project.store.create()
+    StoredData.write(project.data_folder, dataset, summary)
+    project.store.hashes.save()
+    if not frozen:
+        FrozenFolds.freeze(project.store.folder, folds, project.fold_settings, summary.rows_key)
+    if text != old_text:
+        write_text(root / CONFIG_FILE, text)
+    _ignore(root / ".gitignore")
+    return _describe(project.config, dataset, folds)
+
+
+def _kept_settings(old: Config | None, settings: dict[str, Any], data: Path | None) -> dict[str, Any]:
+    """Those of an earlier `fold init`, less what was inferred from something that now changes."""
+    kept = old.data.given() if old else {}
+    outdated = set(_ROLES) if data is not None or "train" in settings else set()
+    if old and settings.get("target", old.data.target) not in (old.data.target, *old.data.target):
+        outdated |= {"task", "metric", "classes", "positive"}
+    if old and settings.get("metric", old.data.metric) != old.data.metric:
+        outdated |= {"task", "direction"}
+    return {key: value for key, value in kept.items() if key not in outdated}
+
+
+def _located(root: Path, path: str | Path) -> Path:
+    from_here = Path(path).expanduser()
+    return from_here if from_here.exists() and not (root / path).exists() else root / from_here
+
+
+def _sources(root: Path, data: Path | None, given: dict[str, Any]) -> dict[str, Any]:
+    named = {role: given[role] for role in _ROLES if role in given}
+    sources = {
+        role: source if isinstance(source, pd.DataFrame) else _located(root, source) for role, source in named.items()
+    }
+    if isinstance(sources.get("train"), pd.DataFrame):
+        return sources
+    places = [data] if data else [sources["train"].parent] if "train" in sources else [root / "data", root]
+    return find_files(places, set(sources)) | sources
+
+
+def _as_parquet(frame: pd.DataFrame) -> bytes:
+    parquet.write_table(from_frame(frame), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def _ignore(path: Path) -> None:
+    lines = path.read_bytes().decode(errors="replace").splitlines() if path.exists() else []
+    if STORE_FOLDER + "/" not in lines:
+        with path.open("a") as file:
+            file.write("\n" * bool(lines) + "".join(f"{pattern}\n" for pattern in _IGNORED if pattern not in lines))
+
+
+def _describe(config: Config, dataset: Dataset, folds: Folds) -> list[str]:
+    data, spec, target, layout = config.data, config.folds, dataset.target, dataset.layout
+    kinds = [kind for name, kind in dataset.schema.items() if name not in dataset.hidden]
+    classes = f"; classes {listing(target.classes[0], 12)}" if target.classes and len(target.names) == 1 else ""
+    positive = f"; positive {target.classes[0][1]}" if target.task == "binary" else ""
+    rule = (
+        "forward in " + spec.time
+        if spec.time
+        else "your own"
+        if spec.column or spec.file
+        else f"grouped by {spec.group}"
+        if spec.group
+        else ""
+    )
+    rule = rule or (
+        "stratified"
+        if (target.task != "regression" and spec.shuffle if spec.stratify is None else spec.stratify)
+        else "plain"
+    )
+    cells = {
+        "values": "values" if target.kind == "regression" else "probabilities",
+        "classes": "a probability for each class",
+    }
+    return [
+        f"train       {data.train} ({len(dataset.y):,} rows)",
+        f"test        {data.test} ({len(dataset.test_ids):,} rows)" if data.test else "test        none",
+        f"id          {listing(data.id) or 'none; rows are known by their number'}",
+        f"target      {listing(target.names)} ({target.task}{classes}{positive})",
+        f"metric      {data.metric}",
+        f"features    {len(kinds)} ({kinds.count('number')} numbers, {kinds.count('text')} text, {kinds.count('date')} dates)",
+        f"folds       {folds.count}, {rule}"
+        + (f"; {folds.holdout.sum():,} rows held out" if folds.holdout.any() else ""),
+        f"submission  {listing(layout.header)} ({cells.get(layout.cells, layout.cells.replace('_', '-'))}"
+        + (f", as in {data.sample_submission})" if data.sample_submission else ")"),
+        *dataset.notes,
+    ]

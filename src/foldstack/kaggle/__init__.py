@@ -1,0 +1,1 @@
+"""An adapter over the official Kaggle client."""

@@ -1,0 +1,1 @@
+"""Metrics, decisions, and scoring on fixed folds."""

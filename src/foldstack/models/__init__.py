@@ -1,0 +1,1 @@
+"""The registry, and one wrapper for each kind of model."""

@@ -1,0 +1,135 @@
+"""LightGBM through its native interface."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from foldstack.arrays import Array, Kind
+from foldstack.errors import FoldstackError
+from foldstack.models.base import Model, Params, Rows
+from foldstack.models.stopping import Watch, boosting_patience, most_rounds
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+_OBJECTIVES = {"squared": "regression", "absolute": "regression_l1", "huber": "huber"}
+_OWNED = {"early_stopping_round": "early_stopping", "num_threads": "--jobs", "device_type": "device"}
+
+
+@cache
+def _canonical_names() -> dict[str, str]:
+    from lightgbm.basic import _ConfigAliases
+
+    return {alias: name for name, aliases in _ConfigAliases._get_all_param_aliases().items() for alias in aliases}
+
+
+class LightGBM(Model):
+    """Gradient-boosted trees, grown leaf by leaf."""
+
+    prepare = "codes"
+    libraries = ("lightgbm",)
+    uses_threads = uses_cuda = True
+    defaults: ClassVar[Params] = {
+        "n_estimators": None,
+        "learning_rate": 0.03,
+        "num_leaves": 24,
+        "min_child_samples": 20,
+        "colsample_bytree": 0.5,
+        "subsample": 0.9,
+        "reg_alpha": 0.0,
+        "reg_lambda": 1.0,
+        "cat_smooth": 30.0,
+        "min_data_per_group": 50,
+        "extra_trees": False,
+        "max_bin": 255,
+    }
+
+    def _settings(self) -> Params:
+        """By canonical name, the user's last: LightGBM would silently let a default beat the user's alias."""
+        context = self.context
+        settings: Params = {
+            "objective": _OBJECTIVES[context.objective] if context.kind == "regression" else context.kind,
+            "num_class": context.classes if context.kind == "multiclass" else 1,
+            "seed": context.seed,
+            "verbosity": -1,
+            "deterministic": True,
+        }
+        for name, value in self.params.items():
+            if (canonical := _canonical_names()[name]) in _OWNED:
+                raise FoldstackError(f"foldstack sets LightGBM's {name} itself. Use `{_OWNED[canonical]}`.")
+            settings[canonical] = value
+        settings.setdefault(
+            "bagging_freq", int(settings["bagging_fraction"] < 1 and settings.get("boosting") != "goss")
+        )
+        settings.setdefault("force_row_wise", not settings.get("force_col_wise"))
+        return settings | {"metric": "None", "num_threads": context.threads, "device_type": context.device}
+
+    def patience(self) -> int | None:
+        settings = self._settings()
+        # dart rescales earlier trees, so no earlier round can be predicted again.
+        return None if settings.get("boosting") in ("dart", "rf") else boosting_patience(settings["learning_rate"])
+
+    def fit(self, train: Rows, watch: Watch | None) -> None:
+        import lightgbm
+
+        settings = self._settings()
+        rounds = most_rounds(settings.pop("num_iterations"), self.context, watch)
+        data = lightgbm.Dataset(
+            train.X, train.y, weight=train.weight, categorical_feature=train.categorical, params=settings
+        )
+        booster = lightgbm.Booster(settings, data)
+        if watch:
+            booster.add_valid(lightgbm.Dataset(watch.X, watch.y, reference=data, params=settings), "valid")
+        trees = [0]  # after each round; one that finds no split adds none
+        for round_ in range(1, rounds + 1):
+            booster.update()
+            trees.append(booster.current_iteration())
+            if (
+                watch
+                and (watch.is_due(round_) or round_ == rounds)
+                and watch.see(round_, _running_predictions(booster))
+            ):
+                break
+        kept = trees[watch.best_round if watch else -1]
+        self.gains = booster.feature_importance("gain", kept)
+        self.text = booster.model_to_string(kept)
+
+    def predict(self, X: Any) -> Array:
+        import lightgbm
+
+        return np.asarray(lightgbm.Booster(model_str=self.text).predict(X, num_threads=self.context.threads))
+
+    def importance(self) -> Array:
+        return self.gains
+
+    @classmethod
+    def parameter_names(cls, params: Params, kind: Kind) -> Iterable[str]:
+        return _canonical_names()
+
+    @classmethod
+    def space(cls, trial: Trial, kind: Kind) -> Params:
+        return {
+            "num_leaves": trial.suggest_int("num_leaves", 4, 128, log=True),
+            "min_child_samples": trial.suggest_int("min_child_samples", 2, 200, log=True),
+            "colsample_bytree": trial.suggest_float("colsample_bytree", 0.15, 1),
+            "subsample": trial.suggest_float("subsample", 0.5, 1),
+            "reg_lambda": trial.suggest_float("reg_lambda", 1e-3, 50, log=True),
+            "cat_smooth": trial.suggest_float("cat_smooth", 1, 200, log=True),
+            "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
+        }
+
+
+def _running_predictions(booster: Any) -> Array:
+    """LightGBM keeps the watched rows' predictions up to date, and shows them to a custom metric."""
+    shown = []
+
+    def keep(predictions: Array, _: object) -> tuple[str, float, bool]:
+        shown.append(predictions)
+        return "", 0.0, False
+
+    booster.eval_valid(keep)
+    return shown[0]

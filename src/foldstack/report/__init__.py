@@ -1,0 +1,1 @@
+"""The board, checks of the data, and the HTML report."""

@@ -1,0 +1,1 @@
+"""What a competition keeps on disk."""

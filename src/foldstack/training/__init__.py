@@ -1,0 +1,1 @@
+"""Fold tasks, their scheduler, and the workers that run them."""

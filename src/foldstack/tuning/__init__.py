@@ -1,0 +1,1 @@
+"""Optuna studies over a run's parameters."""
