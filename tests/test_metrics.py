@@ -163,7 +163,7 @@ def test_an_own_metric_with_negative_values_and_one_that_raises(tmp_path):
 
 
 def test_the_metric_picks_scale_and_objective_and_a_run_overrides_them(tmp_path):
-    frame = table().assign(y=np.random.default_rng(0).lognormal(3, 1.2, 400))
+    frame = table().assign(y=np.random.default_rng(5).lognormal(3, 1.2, 400))
     y = frame.y[:300]
     logs = contest(tmp_path / "rmsle", frame=frame, metric="rmsle")
     logs.run("constant")

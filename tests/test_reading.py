@@ -195,6 +195,6 @@ def test_columns_that_the_test_file_lacks_are_left_out_and_named(tmp_path):
 
 def test_dates_become_features(tmp_path):
     days = pd.Series(pd.date_range("2020-01-01", periods=400))
-    train = pd.DataFrame({"when": days, "y": 10.0 * (days.dt.weekday >= 5)})
+    train = pd.DataFrame({"when": days, "y": 10.0 * (days.dt.day_of_week >= 5)})
     competition = Competition.init(tmp_path, train=train, target="y", metric="rmse", quiet=True)
     assert competition.run("decision_tree")[0]["score"] == 0

@@ -232,14 +232,17 @@ class Competition:
         self, name: str, oof: Any, test: Any = None, scale: FileScale | None = None, trust: bool = False
     ) -> Rows:
         """Each of `oof` and `test` is a file, an array or a DataFrame. A wide one gives a run for each column."""
-        return self._import({check_name(name): (oof, test)}, scale, trust)
+        return self.import_runs({name: (oof, test)}, scale, trust)
 
     def import_folder(self, folder: str | Path, scale: FileScale | None = None, trust: bool = False) -> Rows:
         from foldstack.data.prediction_pairs import find_pairs
 
-        return self._import(find_pairs(Path(folder), self._progress.note), scale, trust)
+        return self.import_runs(find_pairs(Path(folder), self._progress.note), scale, trust)
 
-    def _import(self, pairs: dict[str, tuple[Any, Any]], scale: FileScale | None, trust: bool) -> Rows:
+    def import_runs(
+        self, pairs: dict[str, tuple[Any, Any]], scale: FileScale | None = None, trust: bool = False
+    ) -> Rows:
+        """Many at once: for each name, its OOF and test predictions."""
         from foldstack.ensemble.imports import Importer
 
         with self._session() as builder:

@@ -23,6 +23,10 @@ class Splitter:
     def forward(self) -> bool:
         return self.times is not None
 
+    @property
+    def units(self) -> int:
+        return self.rows if self.groups is None else len(np.unique(self.groups))
+
     def take(self, rows: Array) -> "Splitter":
         return Splitter(len(rows), take(self.groups, rows), take(self.times, rows))
 

@@ -16,8 +16,8 @@ DATE_PARTS: dict[str, Callable[[Any], Any]] = {
     "month": lambda dates: dates.dt.month,
     "week": lambda dates: dates.dt.isocalendar().week,
     "day": lambda dates: dates.dt.day,
-    "dayofyear": lambda dates: dates.dt.dayofyear,
-    "weekday": lambda dates: dates.dt.weekday,
+    "dayofyear": lambda dates: dates.dt.day_of_year,
+    "weekday": lambda dates: dates.dt.day_of_week,
     "hour": lambda dates: dates.dt.hour,
     "minute": lambda dates: dates.dt.minute,
 }
@@ -64,11 +64,12 @@ def normalised(frame: pd.DataFrame) -> pd.DataFrame:
 
 def with_plain_text(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy for a user's code, in which text behaves as it does after `read_csv`."""
-    columns = {
-        name: column.to_numpy(object, na_value=np.nan) if is_category(column) else column
-        for name, column in frame.items()
-    }
+    columns = {name: _as_text(column) if is_category(column) else column for name, column in frame.items()}
     return pd.DataFrame(columns, index=frame.index, copy=True)
+
+
+def _as_text(column: pd.Series) -> Array:
+    return np.asarray(np.array([*map(str, column.cat.categories.tolist()), np.nan], dtype=object)[column.cat.codes])
 
 
 def with_columns(frame: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
@@ -77,9 +78,16 @@ def with_columns(frame: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Rows end to end. pandas alone would turn categories that differ into objects."""
-    frame = pd.concat(frames, ignore_index=True)
-    differing = [name for name, column in frames[0].items() if is_category(column) and not is_category(frame[name])]
-    return with_columns(frame, {name: frame[name].astype("string").astype("category") for name in differing})
+    columns = {name: _stacked_column([frame[name] for frame in frames]) for name in frames[0]}
+    return pd.DataFrame(columns, index=range(sum(map(len, frames))), copy=False)
+
+
+def _stacked_column(parts: list[pd.Series]) -> Any:
+    if not is_category(parts[0]):
+        return pd.concat(parts, ignore_index=True)
+    kind = parts[0].cat.categories.dtype
+    coded = [part.astype("category").cat for part in parts]
+    return pd.api.types.union_categoricals([part.rename_categories(part.categories.astype(kind)) for part in coded])
 
 
 def date_parts(column: pd.Series, parts: Sequence[str]) -> dict[str, Array]:

@@ -23,8 +23,11 @@ from foldstack.training.rows import predicted_rows
 from foldstack.training.trainer import Trainer
 
 _META_INPUTS = 8
-_META_ROWS = 2000  # with fewer, a non-linear level has no hope of a clear gain
-_META = {"model": "lightgbm", "params": {"learning_rate": 0.1, "num_leaves": 8, "min_child_samples": 50, "max_bin": 63}}
+_META_ROWS = 2000  # or groups; with fewer, a non-linear level has no hope of a clear gain
+_META = {
+    "model": "lightgbm",
+    "params": {"learning_rate": 0.1, "num_leaves": 8, "min_child_samples": 50, "max_bin": 63, "colsample_bytree": 1.0},
+}
 
 
 def blender_of(project: Project, recipe: RunSpec) -> Blender | None:
@@ -71,7 +74,7 @@ def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inpu
         blender is None
         and recipe.params.get("meta", True)
         and len(inputs) > 1
-        and project.summary.train_rows >= _META_ROWS
+        and project.folds.splitter.units >= _META_ROWS
     ):
         predictions, helpers = _try_meta_level(graph, trainer, name, inputs, predictions, details)
     return store_version(
@@ -97,7 +100,8 @@ def _try_meta_level(
     recipe = RunSpec.model_validate(_META | {"inputs": weightiest})
     job = Job.of(project, name, recipe, {label: inputs[label] for label in weightiest})
     trainer.request(job)
-    if any(job.error for job in list(trainer.ended())):
+    if list(trainer.ended()) and job.error:
+        trainer.progress.note(f"No meta level was tried: {job.error}")
         return blended, {}
     meta = job.predictions()
     oof, test = (mean_of(pair, project.metric) for pair in ([blended.oof, meta.oof], [blended.test, meta.test]))

@@ -40,6 +40,7 @@ class CrossFitter:
             bounds,
             scorer.metric,
             scorer.target,
+            folds.splitter.take(rows).units,
         )
 
     def _segments(self, rows: Array) -> Array:

@@ -31,16 +31,16 @@ class Graph:
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.project.config.runs, *self.runs.names()]))
 
-    def define(self, name: str, recipe: RunSpec) -> None:
+    def define(self, name: str, recipe: RunSpec, over_declared: bool = False) -> None:
         """Give a name a recipe from the command line or the API."""
-        if self.project.config.runs.get(check_name(name), recipe) != recipe:
+        if self.project.config.runs.get(check_name(name), recipe) != recipe and not over_declared:
             raise FoldstackError(f"{name} is declared in competition.toml. Edit it there, or choose another name.")
         if name in registry.BUILT_IN and recipe.inputs and name not in self.project.config.runs:
             raise FoldstackError(
                 f"{name} is the name of a model, which `fold run {name}` should train. Choose another name."
             )
         self._recipes[name] = recipe
-        self._fresh.clear()
+        self._forget(name)
         if name not in self.names:
             self.names.append(name)
 
@@ -203,6 +203,13 @@ class Graph:
         return self._fresh[name]
 
     def published(self, version: Version) -> None:
-        """What is made from other runs may now be fresh where it was stale, or the reverse."""
-        self._fresh = {name: known for name, known in self._fresh.items() if known and not known.manifest.inputs}
+        self._forget(version.manifest.name)
         self._fresh[version.manifest.name] = version
+
+    def _forget(self, changed_name: str) -> None:
+        """What is made from other runs may now be fresh where it was stale, or the reverse."""
+        self._fresh = {
+            name: known
+            for name, known in self._fresh.items()
+            if known and not known.manifest.inputs and name != changed_name
+        }

@@ -27,6 +27,7 @@ class Pool:
     bounds: Sequence[int]
     metric: Metric
     target: Target
+    units: float = np.inf  # independent rows, or groups of rows
     _matrices: dict[str, Array] = field(default_factory=dict)
     _grams: dict[int, Array] = field(default_factory=dict)
 
@@ -106,7 +107,14 @@ class Pool:
 
     def subset(self, runs: Sequence[int]) -> "Pool":
         pool = Pool(
-            lambda run: self.load(runs[run]), len(runs), self.y, self.weight, self.bounds, self.metric, self.target
+            lambda run: self.load(runs[run]),
+            len(runs),
+            self.y,
+            self.weight,
+            self.bounds,
+            self.metric,
+            self.target,
+            self.units,
         )
         pool.dtype, pool._matrices = self.dtype, {scale: matrix[list(runs)] for scale, matrix in self._matrices.items()}
         kept = [*runs, *range(self.size, self.size + 1 + self.width)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
@@ -29,6 +29,7 @@ class OverFolds(BaseEstimator):
     n_folds: int
     n_jobs: int | None
     random_state: int
+    cv: Any  # a splitter or a list of splits, in place of `n_folds` and `random_state`
 
     def _models(self) -> list[Any]:
         return [model[1] if isinstance(model, tuple) else model for model in self.base_models]
@@ -62,7 +63,11 @@ class OverFolds(BaseEstimator):
             if len(self.classes_) < 2:
                 raise ValueError("The labels hold only one class, so there is nothing to learn.")
             splitter = StratifiedKFold if np.bincount(y).max() >= self.n_folds else KFold
-        splits = list(splitter(self.n_folds, shuffle=True, random_state=self.random_state).split(X, y))
+        usual = splitter(self.n_folds, shuffle=True, random_state=self.random_state)
+        splits = list((usual if self.cv is None else check_cv(self.cv, y, classifier=is_classifier(self))).split(X, y))
+        valids = [valid for _, valid in splits]
+        if not np.array_equal(np.sort(np.concatenate(valids)), np.arange(len(y))):
+            raise ValueError("`cv` must validate every row exactly once. For folds in time, use a Competition.")
 
         def fit_fold(model: Any, train: Array, valid: Array) -> tuple[Any, Array]:
             model = fitted(model, _safe_indexing(X, train), y[train], take(weight, train))
@@ -73,7 +78,6 @@ class OverFolds(BaseEstimator):
         )
         by_model = [results[start : start + len(splits)] for start in range(0, len(results), len(splits))]
         self.base_models_ = [[model for model, _ in folds] for folds in by_model]
-        valids = [valid for _, valid in splits]
         order = np.argsort(np.concatenate(valids))
         return np.array([np.vstack([values for _, values in folds])[order] for folds in by_model]), y, weight, valids
 

@@ -25,9 +25,10 @@ class _Blending(OverFolds):
         n_folds: int = 5,
         random_state: int = 42,
         n_jobs: int | None = None,
+        cv: Any = None,
     ) -> None:
         self.base_models, self.method, self.metric, self.method_params = base_models, method, metric, method_params
-        self.n_folds, self.random_state, self.n_jobs = n_folds, random_state, n_jobs
+        self.n_folds, self.random_state, self.n_jobs, self.cv = n_folds, random_state, n_jobs, cv
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         oof, y, weight, folds = self._fit_folds(X, y, sample_weight)

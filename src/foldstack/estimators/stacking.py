@@ -10,10 +10,16 @@ from foldstack.estimators.base import Classifier, OverFolds, Regressor, fitted
 
 class _Stacking(OverFolds):
     def __init__(
-        self, base_models: Any, meta_model: Any, n_folds: int = 5, random_state: int = 156, n_jobs: int | None = None
+        self,
+        base_models: Any,
+        meta_model: Any,
+        n_folds: int = 5,
+        random_state: int = 156,
+        n_jobs: int | None = None,
+        cv: Any = None,
     ) -> None:
         self.base_models, self.meta_model = base_models, meta_model
-        self.n_folds, self.random_state, self.n_jobs = n_folds, random_state, n_jobs
+        self.n_folds, self.random_state, self.n_jobs, self.cv = n_folds, random_state, n_jobs, cv
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         oof, y, weight, _ = self._fit_folds(X, y, sample_weight)

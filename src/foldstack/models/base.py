@@ -29,6 +29,7 @@ class Context:
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
+    rows: int = 0  # of the whole training table
     rounds: int | None = None  # set when the number of rounds was chosen earlier
 
 
@@ -101,6 +102,11 @@ class Model:
     def space(cls, trial: Trial, kind: Kind) -> Params:
         """Parameters to try. Give each suggestion its parameter's name."""
         return {}
+
+
+def column_share(columns: int) -> float:
+    """Half of the columns for each tree, but at least five: with fewer, no tree could see an interaction."""
+    return max(0.5, min(1.0, 5 / columns))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from foldstack.arrays import Array, Kind, take
 from foldstack.errors import FoldstackError
 from foldstack.models.base import Model, Params, Rows
-from foldstack.models.stopping import Watch, boosting_patience, most_rounds
+from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -63,15 +63,14 @@ class CatBoost(Model):
     libraries = ("catboost",)
     uses_threads = uses_cuda = True
     cost = 5
-    # The learning rate is fixed, because CatBoost's own choice moves with the number of iterations.
     defaults: ClassVar[Params] = {
         "iterations": None,
-        "learning_rate": 0.06,
+        "learning_rate": None,
         "depth": 6,
         "l2_leaf_reg": 3.0,
         "random_strength": 1.0,
         "one_hot_max_size": 16,
-        "max_ctr_complexity": 2,
+        "max_ctr_complexity": None,
         "border_count": 254,
     }
 
@@ -81,8 +80,13 @@ class CatBoost(Model):
             raise FoldstackError(f"foldstack sets CatBoost's {owned[0]} itself. Use `{_OWNED[owned[0]]}`.")
         return cls.defaults | {_ALIASES.get(name, name): value for name, value in params.items()}
 
+    @property
+    def _rate(self) -> float:
+        """Never CatBoost's own choice, which moves with the number of iterations."""
+        return self.params["learning_rate"] or usual_rate(0.06, self.context)
+
     def patience(self) -> int:
-        return 2 * boosting_patience(self.params["learning_rate"])
+        return 2 * boosting_patience(self._rate)
 
     def watches_halves(self) -> bool:
         return self.context.device == "cpu"  # CatBoost has no callbacks on a GPU
@@ -110,6 +114,8 @@ class CatBoost(Model):
                 name: value for name, value in self.params.items() if name not in ("verbose", "silent", "logging_level")
             },
             "iterations": most_rounds(self.params["iterations"], context, watch),
+            "learning_rate": self._rate,
+            "max_ctr_complexity": self.params["max_ctr_complexity"] or (2 if context.rows < 50_000 else 1),
             "thread_count": context.threads,
             "task_type": "GPU" if context.device == "cuda" else "CPU",
             "logging_level": "Silent",

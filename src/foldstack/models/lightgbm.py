@@ -10,13 +10,15 @@ import numpy as np
 
 from foldstack.arrays import Array, Kind
 from foldstack.errors import FoldstackError
-from foldstack.models.base import Model, Params, Rows
-from foldstack.models.stopping import Watch, boosting_patience, most_rounds
+from foldstack.models import bitset_trees
+from foldstack.models.base import Model, Params, Rows, column_share
+from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
 
 if TYPE_CHECKING:
     from optuna import Trial
 
 _OBJECTIVES = {"squared": "regression", "absolute": "regression_l1", "huber": "huber"}
+_MANY_ROWS = 2000  # below it, reading the trees costs more than bit sets save
 _OWNED = {"early_stopping_round": "early_stopping", "num_threads": "--jobs", "device_type": "device"}
 
 
@@ -35,10 +37,10 @@ class LightGBM(Model):
     uses_threads = uses_cuda = True
     defaults: ClassVar[Params] = {
         "n_estimators": None,
-        "learning_rate": 0.03,
+        "learning_rate": None,
         "num_leaves": 24,
         "min_child_samples": 20,
-        "colsample_bytree": 0.5,
+        "colsample_bytree": None,
         "subsample": 0.9,
         "reg_alpha": 0.0,
         "reg_lambda": 1.0,
@@ -65,6 +67,7 @@ class LightGBM(Model):
         settings.setdefault(
             "bagging_freq", int(settings["bagging_fraction"] < 1 and settings.get("boosting") != "goss")
         )
+        settings["learning_rate"] = settings["learning_rate"] or usual_rate(0.03, context)
         settings.setdefault("force_row_wise", not settings.get("force_col_wise"))
         return settings | {"metric": "None", "num_threads": context.threads, "device_type": context.device}
 
@@ -77,6 +80,7 @@ class LightGBM(Model):
         import lightgbm
 
         settings = self._settings()
+        settings["feature_fraction"] = settings["feature_fraction"] or column_share(train.X.shape[1])
         rounds = most_rounds(settings.pop("num_iterations"), self.context, watch)
         data = lightgbm.Dataset(
             train.X, train.y, weight=train.weight, categorical_feature=train.categorical, params=settings
@@ -99,6 +103,12 @@ class LightGBM(Model):
         self.text = booster.model_to_string(kept)
 
     def predict(self, X: Any) -> Array:
+        if (
+            len(X) >= _MANY_ROWS
+            and isinstance(X, np.ndarray)
+            and (fast := bitset_trees.predict(self.text, X)) is not None
+        ):
+            return fast
         import lightgbm
 
         return np.asarray(lightgbm.Booster(model_str=self.text).predict(X, num_threads=self.context.threads))

@@ -1,6 +1,7 @@
 """Models by name: the built-in ones, the user's, and any estimator by import path."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
@@ -93,5 +94,7 @@ def blueprint(name: str, params: Params, kind: Kind, load: Callable[[str], Any])
     if unusual and (known := model.parameter_names(resolved, kind)) is not None:
         allowed = {*known, *model.defaults}
         if wrong := [key for key in unusual if key not in allowed]:
-            raise unknown(f"parameter of {name}:", wrong[0], allowed)
+            raise unknown(
+                f"parameter of {name}:", wrong[0], get_close_matches(wrong[0], model.defaults, cutoff=0.8) or allowed
+            )
     return Blueprint(model, resolved)

@@ -75,6 +75,11 @@ class Watch:
         return float(errors.mean() if weight is None else weight @ errors.mean(axis=1) / weight.sum())
 
 
+def usual_rate(on_small_tables: float, context: Context) -> float:
+    """More rows bear more rounds, and each costs more, so the default learning rate rises with the rows."""
+    return on_small_tables * float(np.clip((context.rows / 20_000) ** 0.5, 1, 3.3))
+
+
 def boosting_patience(learning_rate: float) -> int:
     return int(np.clip(2.5 / learning_rate, 20, 300))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from foldstack.arrays import Array, Kind
 from foldstack.errors import FoldstackError
-from foldstack.models.base import Model, Params, Rows
-from foldstack.models.stopping import Watch, boosting_patience, most_rounds
+from foldstack.models.base import Model, Params, Rows, column_share
+from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -36,10 +36,10 @@ class XGBoost(Model):
     cost = 1.5
     defaults: ClassVar[Params] = {
         "n_estimators": None,
-        "learning_rate": 0.03,
+        "learning_rate": None,
         "max_depth": 5,
         "min_child_weight": 2.0,
-        "colsample_bytree": 0.5,
+        "colsample_bytree": None,
         "subsample": 0.85,
         "reg_alpha": 0.0,
         "reg_lambda": 2.0,
@@ -53,19 +53,30 @@ class XGBoost(Model):
             raise FoldstackError(f"foldstack sets XGBoost's {owned[0]} itself. Use `{_OWNED[owned[0]]}`.")
         return cls.defaults | {_ALIASES.get(name, name): value for name, value in params.items()}
 
+    @property
+    def _rate(self) -> float:
+        return self.params["learning_rate"] or usual_rate(0.03, self.context)
+
     def patience(self) -> int | None:
         stoppable = self.params.get("booster", "gbtree") == "gbtree" and not self.params.get("rate_drop")
-        return boosting_patience(self.params["learning_rate"]) if stoppable else None
+        return boosting_patience(self._rate) if stoppable else None
 
     def fit(self, train: Rows, watch: Watch | None) -> None:
         import xgboost
 
         context = self.context
         objective = _OBJECTIVES[context.objective if context.kind == "regression" else context.kind]
-        settings = {"objective": objective, "seed": context.seed, "nthread": context.threads, "device": context.device}
+        settings: Params = {
+            "objective": objective,
+            "seed": context.seed,
+            "nthread": context.threads,
+            "device": context.device,
+        }
         settings |= self.params | ({"num_class": context.classes} if context.kind == "multiclass" else {})
-        rounds = most_rounds(settings.pop("n_estimators"), context, watch)  # type: ignore[arg-type]
+        rounds = most_rounds(settings.pop("n_estimators"), context, watch)
+        settings["learning_rate"] = self._rate
         self.width = train.X.shape[1]
+        settings["colsample_bytree"] = settings["colsample_bytree"] or column_share(self.width)
         common: Params = {
             "feature_types": ["c" if place in train.categorical else "q" for place in range(self.width)],
             "enable_categorical": True,

@@ -24,7 +24,7 @@ class FrozenFolds:
 
     @classmethod
     def freeze(cls, store: Path, folds: Folds, settings: dict[str, Any], rows_key: str) -> "FrozenFolds":
-        frozen = cls(digest(folds.assignment, folds.cutoffs, rows_key), settings, rows_key)
+        frozen = cls(digest(folds.assignment, folds.cutoffs), settings, rows_key)
         write_arrays(frozen._path(store), assignment=folds.assignment, cutoffs=folds.cutoffs)
         write_json(store / "folds.json", asdict(frozen))
         return frozen

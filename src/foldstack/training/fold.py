@@ -69,6 +69,7 @@ def train_fold(cache: Path, task: Task) -> Outcome:
     if frames[0].columns.empty:
         raise FoldstackError("No feature column is left. Check `drop` under [data], and the run's feature steps.")
 
+    np.random.seed(task.context.seed)  # for estimators that take no seed of their own
     predictor = Predictor(task.blueprint, task.context, task.transform, task.prepare, task.early_stopping)
     predicted = predictor.fit(rows(frames[0], train), rows(frames[1], valid) if len(valid) else None, task.rounds)
     nothing = np.empty((0, len(task.target.outputs)))
@@ -113,6 +114,7 @@ def _fold_features(cache: Path, task: Task, indexes: list[Array], train: Rows) -
     path = cache / "folds" / f"{digest(task.table, task.rows, task.steps_key, task.scale, task.fold)}.arrow"
     with FileLock(path.with_suffix(".lock")):
         if not (is_whole_table(path) and path.with_suffix(".steps").exists()):
+            np.random.seed(0)
             table, target = read_frame(cache / task.table), task.target
             y = SCALES[task.scale].forward(train.y)
             outputs = one_hot(y, len(target.outputs)) if target.kind == "multiclass" else y

@@ -14,13 +14,16 @@ from foldstack.metrics import functions
 from foldstack.metrics.scales import linear_scale
 
 _CURVATURE_CELLS = 16_000  # a sample of rows gives the Hessian well enough; gradients stay exact
+_FEW_UNITS = 250
 _MOST_STEPS = 15
 _TOLERANCE = 2e-6
 
 
 class Linear(Blender):
     alpha: float | None = Field(None, ge=0)  # None chooses it by cross-validation
-    non_negative: bool = False
+    # By default only with few rows or groups. A fold's OOF values then lean against its labels, since the models saw
+    # every label but those; a negative weight would turn that into a gain that new rows do not share.
+    non_negative: bool | None = None
 
     def fit(self, sample: Sample) -> Blend:
         pool = sample.pool
@@ -28,6 +31,9 @@ class Linear(Blender):
         squared = pool.target.kind == "regression" and pool.metric.objective == "squared"
         point = self._least_squares(sample) if squared else self._newton(_Surface(sample, scale))
         return Blend(point[: pool.size].tolist(), scale, bias=point[pool.size :].tolist())
+
+    def _non_negative(self, pool: Pool) -> bool:
+        return pool.units < _FEW_UNITS if self.non_negative is None else self.non_negative
 
     def _penalty(self, quadratics: Quadratics) -> float:
         return quadratics.choose_penalty() if self.alpha is None else self.alpha
@@ -38,7 +44,7 @@ class Linear(Blender):
         design = np.delete(np.eye(len(grams[0])), pool.size, axis=1)
         design[pool.size, : pool.size] = 1
         quadratics = Quadratics(design.T @ grams @ design, grams[:, pool.size] @ design, pool.size)
-        point = quadratics.solve(self._penalty(quadratics), self.non_negative)
+        point = quadratics.solve(self._penalty(quadratics), self._non_negative(pool))
         point[pool.size :] += pool.centre.astype(np.float64) * (1 - point[: pool.size].sum())
         return point
 
@@ -52,7 +58,7 @@ class Linear(Blender):
             quadratics = Quadratics(hessians, hessians @ point - surface.gradients(scores), runs)
             if step == 0 or moved > 0.02:
                 penalty = self._penalty(quadratics)
-            goal = quadratics.solve(penalty, self.non_negative)
+            goal = quadratics.solve(penalty, self._non_negative(surface.sample.pool))
             goal_scores, before = surface.scores(goal), loss + penalty / 2 * point[:runs] @ point[:runs]
             for _ in range(12):
                 new_loss = surface.loss(goal_scores)

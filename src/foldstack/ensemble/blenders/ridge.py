@@ -52,6 +52,6 @@ class Quadratics:
         runs = self.runs
         block = H[runs:, runs:]
         # Adding the same number to every class's bias changes nothing, so that block can be singular.
-        block = block + np.eye(len(block)) * max(1e-9 * np.trace(block), 1e-300)
+        block = block + np.eye(len(block)) * max(1e-13 * np.trace(block), 1e-300)
         biases = np.linalg.solve(block, np.column_stack([H[runs:, :runs], b[runs:]])).T
         return H[:runs, :runs] - biases[:-1] @ H[runs:, :runs], b[:runs] - H[:runs, runs:] @ biases[-1], biases

@@ -1,0 +1,161 @@
+"""`fold auto`: trains what the planner proposes, watches the clock, and stacks the result."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from foldstack.auto.budget import Budget
+from foldstack.auto.plans import PREFIX, Plan, Planner
+from foldstack.auto.portfolio import Portfolio, Traits
+from foldstack.config import RunSpec
+from foldstack.config_writer import declare
+from foldstack.ensemble.builder import Builder
+from foldstack.ensemble.stacking import resolve_inputs
+from foldstack.errors import FoldstackError
+from foldstack.store.runs import Version
+from foldstack.training.job import Job
+
+NAME = "auto"
+_OVERRUN = 2.5  # how far past its allowance a run may be heading, after its first fold, and still go on
+_START_UP = 2.0  # seconds that a worker may spend on imports
+
+
+@dataclass
+class _Attempt:
+    plan: Plan
+    deadline: float
+    whole: bool = False
+
+
+class Campaign:
+    def __init__(self, builder: Builder, seconds: float, started: float | None) -> None:
+        self.end = (started or time.monotonic()) + seconds
+        self.builder, self.graph, self.trainer = builder, builder.graph, builder.trainer
+        self.project = project = builder.graph.project
+        self.graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": f"{PREFIX}*"}))
+        fits = project.folds.count * (1.4 if project.folds.forward else 1)
+        self.budget = Budget(
+            Portfolio.load(), Traits.of(project), self.end, self.trainer.scheduler.executor.cores, fits
+        )
+        self.planner = Planner(self.graph, self.budget)
+        self.made: dict[str, RunSpec] = {}
+        self._spare_time_for_the_stack()
+
+    def run(self) -> Version:
+        planner = self.planner
+        try:
+            with threadpool_limits(1):
+                self._probe()
+                self._train(planner.portfolio_plans())
+                spared = planner.second_level_cost()
+                self._train(planner.deeper_plans(spared))
+                if spared and len(planner.finished()) > 1:
+                    self._train(planner.second_level_plans())
+                return self._stack()
+        finally:
+            self._declare()
+
+    def _spare_time_for_the_stack(self) -> None:
+        summary, outputs = self.project.summary, self.budget.traits.outputs
+        runs = len(self.graph.names) + 2
+        reading_and_writing = 0.4 + 4e-6 * summary.test_rows * (1 + outputs)
+        self.budget.end = (
+            self.end - reading_and_writing - 0.004 * runs - 1e-6 * summary.train_rows * outputs * (3 + 0.35 * runs)
+        )
+
+    def _probe(self) -> None:
+        """A quick booster, which shows how fast the machine is and how many rounds the table bears."""
+        name, entry = next(iter(self.planner.entries.items()))
+        jobs = self._train([self.planner.plan(name, 0.15 * self.budget.core_seconds())])
+        if jobs and jobs[0].params.get("n_estimators"):
+            self.budget.learn(entry, jobs[0])
+
+    def _train(self, plans: Iterable[Plan]) -> list[Job]:
+        """A run's first fold shows what it will cost. One that would eat the budget is dropped there."""
+        plans, trainer, budget, finished = iter(plans), self.trainer, self.budget, []
+        width, active = 1 + budget.cores // 2, dict[Job, _Attempt]()
+        trainer.scheduler.expects_more = True
+        while True:
+            while len(active) < width and budget.left() > 0 and (plan := next(plans, None)):
+                self._start(plan, active)
+            if not active:
+                trainer.scheduler.expects_more = False
+                return finished
+            job = next(trainer.ended(min(budget.end, *(attempt.deadline for attempt in active.values()))), None)
+            if job is None:
+                for late in [
+                    job for job, attempt in active.items() if min(attempt.deadline, budget.end) <= time.monotonic()
+                ]:
+                    self._drop(late, active, "it ran out of time")
+            elif job.error:
+                self._drop(job, active, job.error)
+            elif active[job].whole:
+                del active[job]
+                finished += [job] if self._publish(job) else []
+            elif self._still_needed(job) > min(budget.core_seconds(), _OVERRUN * active[job].plan.allowed + 0.5):
+                self._drop(job, active, "it would take too long")
+            else:
+                active[job] = _Attempt(active[job].plan, self.end, whole=True)
+                trainer.request(job)
+
+    def _start(self, plan: Plan, active: dict[Job, _Attempt]) -> None:
+        self.planner.tried.add(plan.name)
+        try:
+            job = Job.of(
+                self.project, plan.name, plan.recipe, {name: self.graph.usable(name) for name in plan.recipe.inputs}
+            )
+        except FoldstackError as error:
+            return self.trainer.progress.note(f"{plan.name} is skipped: {error}")
+        queued = sum(attempt.plan.allowed for attempt in active.values()) / self.budget.cores
+        self.trainer.request(job, folds=1)
+        active[job] = _Attempt(
+            plan, time.monotonic() + queued + _START_UP + 1.5 * _OVERRUN * plan.allowed / self.budget.fits
+        )
+
+    def _still_needed(self, job: Job) -> float:
+        newest = job.parts[job.recipe.seeds[-1], job.folds[0]].facts["seconds"]
+        return float(newest * (len(job.folds) - 1 + job.refits) * (2 if self.project.folds.forward else 1))
+
+    def _drop(self, job: Job, active: dict[Job, _Attempt], reason: str) -> None:
+        del active[job]
+        self.trainer.cancel(job)
+        self.trainer.progress.note(f"{job.name} is dropped: {reason}")
+
+    def _publish(self, job: Job) -> bool:
+        self.graph.define(job.name, job.recipe, over_declared=True)
+        if published := self.builder.publish(job) is not None:
+            self.made[job.name] = job.recipe
+        self.builder.errors.clear()
+        self._spare_time_for_the_stack()
+        return published
+
+    def _stack(self) -> Version:
+        graph = self.graph
+        if not any(graph.fresh(name) for name in graph.names if name != NAME):  # too little time for any model
+            graph.define(f"{PREFIX}constant", RunSpec.model_validate({"model": "constant"}))
+            self.builder.build([f"{PREFIX}constant"])
+        inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + list(self.planner.finished(level=2))
+        graph.define(
+            NAME, RunSpec.model_validate({"blend": "auto", "inputs": inputs, "trials": 0, "params": {"meta": False}})
+        )
+        self.builder.build([NAME])
+        return graph.usable(NAME)
+
+    def _declare(self) -> None:
+        """Into competition.toml, with each feature set under a name unless the user has changed that set."""
+        sets = {PREFIX + name: features.steps for name, features in self.budget.portfolio.features.items()}
+        declared, runs = self.project.config.features, dict[str, dict[str, Any]]()
+        usable = {name: steps for name, steps in sets.items() if name not in declared or declared[name].steps == steps}
+        for name, recipe in self.made.items():
+            named = next((set_name for set_name, steps in usable.items() if steps == recipe.features), None)
+            runs[name] = recipe.given() | ({"features": named} if named else {})
+        used = [run.get("features") for run in runs.values()]
+        if runs:
+            declare(
+                self.project.root,
+                features={n: {"steps": s} for n, s in usable.items() if n in used and n not in declared},
+                runs=runs,
+            )

@@ -1,0 +1,166 @@
+"""Predicting many rows with a LightGBM model, several times as fast as the library does.
+
+The library walks each row down each tree, and mispredicts a branch at most nodes. Here the rows that reach a node
+are a bit set, so a split is one AND for 64 rows at a time, with no branch at all.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldstack.arrays import Array, sigmoid, softmax
+
+_ROWS = 32_768
+_LEAVES_A_BLOCK = 512  # with _ROWS, about what a core's cache holds
+_MOST_MASKS = 40_000
+_LINKS = {"regression": None, "regression_l1": None, "huber": None, "binary sigmoid:1": sigmoid, "multiclass": softmax}
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+
+def predict(model: str, X: Array) -> Array | None:
+    """From the model's text and float32 rows. None for a kind of model that is left to the library."""
+    header, *texts = model.partition("\nend of trees")[0].split("\nTree=")
+    facts = dict(line.partition("=")[::2] for line in header.splitlines())
+    objective = facts.get("objective", "").partition(" num_class")[0]
+    if objective not in _LINKS or "average_output" in facts or "is_linear=1" in texts[0] or X.dtype != np.float32:
+        return None
+    forest = _Forest(texts)
+    if (forest.kinds & _ZERO_IS_MISSING).any() or len(forest.tests) + forest.category_count > _MOST_MASKS:
+        return None
+    totals = np.zeros((int(facts["num_tree_per_iteration"]), len(X)))
+    for start in range(0, len(X), _ROWS):
+        forest.add_to(totals[:, start : start + _ROWS], X[start : start + _ROWS])
+    scores = totals[0] if len(totals) == 1 else totals.T
+    return link(scores) if (link := _LINKS[objective]) else scores
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some trees whose nodes and leaves are rows of one array of bit sets: the leaves first, tree by tree."""
+
+    trees: range
+    nodes: slice
+    roots: Array
+    levels: list[tuple[Array, Array, Array, Array]]  # at each depth: the nodes, their tests, left and right children
+
+
+class _Forest:
+    def __init__(self, texts: list[str]) -> None:
+        trees = [dict(re.findall(r"\n(\w+)=(.*)", text)) for text in texts]
+
+        def joined(field: str, kind: type) -> Array:
+            return np.fromstring(" ".join(tree.get(field, "") for tree in trees), kind, sep=" ")
+
+        leaves = joined("num_leaves", int)
+        self.width = 1 << int(leaves.max() - 1).bit_length()
+        self.values = np.zeros((len(trees), self.width))
+        self.values[np.arange(self.width) < leaves[:, None]] = joined("leaf_value", float)
+        if leaves.max() == 1:  # no split anywhere; `fromstring` would make a number of the empty text
+            self.kinds = self.features = left = right = thresholds = np.empty(0, dtype=int)
+        else:
+            self.kinds, self.features = joined("decision_type", int), joined("split_feature", int)
+            left, right, thresholds = joined("left_child", int), joined("right_child", int), joined("threshold", float)
+        starts, owner = np.concatenate([[0], np.cumsum(leaves - 1)]), np.repeat(np.arange(len(trees)), leaves - 1)
+        self._read_numeric_tests(thresholds)
+        self._read_category_sets(trees, owner, thresholds)
+        self.blocks = self._plan(starts, owner, left, right)
+
+    def _read_numeric_tests(self, thresholds: Array) -> None:
+        with np.errstate(over="ignore"):
+            rounded = thresholds.astype(np.float32)
+        rounded = np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        nan_left = np.where(self.kinds & _NAN_IS_MISSING, (self.kinds & _DEFAULT_LEFT) > 0, thresholds >= 0)
+        keys = (self.features * 2 + nan_left) << 32 | rounded.view(np.uint32)
+        _, firsts, self.test_of = np.unique(np.where(self.kinds & _CATEGORICAL, keys[:1], keys), True, True)
+        self.tests = list(zip(self.features[firsts].tolist(), rounded[firsts], nan_left[firsts].tolist()))
+
+    def _read_category_sets(self, trees: list[dict[str, str]], owner: Array, thresholds: Array) -> None:
+        self.sets: dict[int, Array] = {}
+        self.levels: dict[int, int] = {}
+        parsed = -1
+        for node in np.flatnonzero(self.kinds & _CATEGORICAL).tolist():
+            if owner[node] != parsed:
+                tree = trees[parsed := owner[node]]
+                bounds = [32 * int(word) for word in tree["cat_boundaries"].split()]
+                words = np.fromstring(tree["cat_threshold"], np.int64, sep=" ").astype("<u4")
+                bits = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
+            start, stop = bounds[int(thresholds[node]) : int(thresholds[node]) + 2]
+            self.sets[node], feature = bits[start:stop].nonzero()[0], int(self.features[node])
+            self.levels[feature] = max(self.levels.get(feature, 0), stop - start)
+        self.category_count = sum(self.levels.values())
+
+    def _plan(self, starts: Array, owner: Array, left: Array, right: Array) -> list[_Block]:
+        size, count = max(1, _LEAVES_A_BLOCK // self.width), len(self.values)
+        own = np.arange(len(owner)) - starts[owner - owner % size]  # each node's number within its block
+        row = size * self.width + own
+        base = row - (np.arange(len(owner)) - starts[owner])
+        left_row, right_row = (
+            np.where(child < 0, owner % size * self.width + ~child, base + child) for child in (left, right)
+        )
+
+        depth, frontier = np.zeros(len(owner), dtype=int), starts[:-1][np.diff(starts) > 0]
+        while len(frontier):
+            frontier = np.concatenate(
+                [(starts[owner[frontier]] + child[frontier])[child[frontier] >= 0] for child in (left, right)]
+            )
+            depth[frontier] = depth.max() + 1
+
+        blocks = []
+        for first in range(0, count, size):
+            trees = np.arange(first, min(first + size, count))
+            nodes = slice(starts[first], starts[trees[-1] + 1])
+            has_split = starts[trees + 1] > starts[trees]
+            roots = np.where(has_split, size * self.width + starts[trees] - starts[first], (trees - first) * self.width)
+            at_depth = (
+                nodes.start + np.flatnonzero(depth[nodes] == level) for level in range(depth[nodes].max(initial=-1) + 1)
+            )
+            levels = [(row[at], own[at], left_row[at], right_row[at]) for at in at_depth]
+            blocks.append(_Block(range(first, first + len(trees)), nodes, roots, levels))
+        self.block_trees = size
+        return blocks
+
+    def _masks(self, X: Array, words: int) -> tuple[Array, dict[int, Array]]:
+        """The rows that go left at each distinct numeric test, and the rows of each category."""
+        masks, flags = np.empty((len(self.tests), words), dtype=np.uint64), np.zeros(words * 64, dtype=bool)
+        for mask, (feature, threshold, nan_left) in zip(masks, self.tests):
+            (np.greater if nan_left else np.less_equal)(X[:, feature], threshold, out=flags[: len(X)])
+            packed = np.packbits(flags, bitorder="little").view(np.uint64)
+            mask[:] = ~packed if nan_left else packed
+        categories = {}
+        for feature, levels in self.levels.items():
+            rows = np.flatnonzero((X[:, feature] >= 0) & (X[:, feature] < levels))
+            flat = np.zeros(levels * words * 8, dtype=np.uint8)
+            np.add.at(flat, X[rows, feature].astype(np.intp) * words * 8 + rows // 8, (1 << rows % 8).astype(np.uint8))
+            categories[feature] = flat.view(np.uint64).reshape(levels, words)
+        return masks, categories
+
+    def add_to(self, totals: Array, X: Array) -> None:
+        words, leaf_rows = -(-len(X) // 64), self.block_trees * self.width
+        masks, categories = self._masks(X, words)
+        reach = np.empty((2 * leaf_rows, words), dtype=np.uint64)
+        for block in self.blocks:
+            goes_left = masks[self.test_of[block.nodes]]
+            for own in np.flatnonzero(self.kinds[block.nodes] & _CATEGORICAL).tolist():
+                node = block.nodes.start + own
+                np.bitwise_or.reduce(categories[self.features[node]][self.sets[node]], axis=0, out=goes_left[own])
+            reach[:leaf_rows], reach[block.roots] = 0, np.iinfo(np.uint64).max
+            for nodes, tests, left, right in block.levels:
+                here, went_left = reach[nodes], goes_left[tests]
+                went_left &= here
+                here ^= went_left
+                reach[left], reach[right] = went_left, here
+            for tree, leaves in zip(
+                block.trees, self._leaf_numbers(reach[:leaf_rows].reshape(self.block_trees, self.width, words))
+            ):
+                totals[tree % len(totals)] += self.values[tree].take(leaves[: len(X)], mode="clip")
+
+    def _leaf_numbers(self, leaves: Array) -> Array:
+        """From a bit set for each leaf to each row's leaf, one binary digit at a time."""
+        numbers = np.zeros((len(leaves), leaves.shape[2] * 64), dtype=np.uint8 if self.width <= 256 else np.uint32)
+        while (half := leaves.shape[1] // 2) > 0:
+            upper = np.bitwise_or.reduce(leaves[:, half:], axis=1)
+            numbers += numbers
+            numbers += np.unpackbits(upper.view(np.uint8), axis=1, bitorder="little")
+            leaves = np.bitwise_or(leaves[:, :half], leaves[:, half:], out=leaves[:, :half])
+        return numbers

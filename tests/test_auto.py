@@ -1,0 +1,52 @@
+"""`fold auto`. How well it keeps to the clock is measured in benchmarks/."""
+
+import tomllib
+
+import numpy as np
+import pytest
+from conftest import contest, fits, process, stale, table
+
+from foldstack.auto.portfolio import Portfolio
+from foldstack.config import RunSpec
+from foldstack.features.sets import build_pipelines
+from foldstack.models import registry
+
+
+def test_every_recipe_is_valid():
+    portfolio = Portfolio.load()
+    for entry in portfolio.recipes.values():
+        recipe = RunSpec.model_validate(entry.run | ({"inputs": "any"} if entry.level == 2 else {}))
+        for kind in ("regression", "multiclass"):
+            assert registry.blueprint(recipe.model, recipe.params, kind, str)
+        assert recipe.features is None or build_pipelines(portfolio.features[recipe.features].steps, str)
+
+
+def test_it_makes_ordinary_runs_and_a_second_call_goes_further(regression):
+    first = regression.auto(8)
+    declared = tomllib.loads((regression.root / "competition.toml").read_text())["runs"]
+    assert set(first.weights) <= set(declared)
+    assert (first.score < 1, stale(regression)) == (True, set())
+    before = fits(regression)
+    regression.run()
+    assert fits(regression) == before
+    np.testing.assert_allclose(regression.predict("auto", regression.root / "data/test.csv").y, first.test[:, 0], 1e-6)
+    regression.auto(5)
+    assert before.items() < fits(regression).items()
+    assert stale(regression) == set()
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [("multilabel", {"group": "g"}), ("ordinal", {"time": "g"}), ("multiclass", {"holdout": 0.2})],
+)
+def test_other_tasks_and_folds(tmp_path, task, settings):
+    competition = contest(tmp_path, task, table(task).assign(g=np.arange(400) // 8), **settings)
+    result = competition.auto(4)
+    assert len(result.submission()) == 100
+    assert not list(tmp_path.glob(".foldstack/logs/*"))
+
+
+def test_too_little_time_still_leaves_a_submission(binary):
+    result = process(binary.root, "fold", "auto", "--time", "0.01", "--out", "out.csv")
+    assert result.returncode == 0, result.stderr
+    assert len((binary.root / "out.csv").read_text().splitlines()) == 101
