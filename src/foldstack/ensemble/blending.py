@@ -23,6 +23,7 @@ from foldstack.training.rows import predicted_rows
 from foldstack.training.trainer import Trainer
 
 _META_INPUTS = 8
+_META_FIRST_FOLDS = 2
 _META_ROWS = 2000  # or groups; with fewer, a non-linear level has no hope of a clear gain
 _META = {
     "model": "lightgbm",
@@ -99,10 +100,19 @@ def _try_meta_level(
     weightiest = sorted(inputs, key=lambda label: -abs(details["weights"][label]))[:_META_INPUTS]
     recipe = RunSpec.model_validate(_META | {"inputs": weightiest})
     job = Job.of(project, name, recipe, {label: inputs[label] for label in weightiest})
-    trainer.request(job)
-    if list(trainer.ended()) and job.error:
-        trainer.progress.note(f"No meta level was tried: {job.error}")
-        return blended, {}
+    for folds in (_META_FIRST_FOLDS, None):  # most show at once that they gain nothing
+        trainer.request(job, folds)
+        if list(trainer.ended()) and job.error:
+            trainer.progress.note(f"No meta level was tried: {job.error}")
+            return blended, {}
+        if (
+            folds
+            and not choice.is_clear_gain(
+                project.scorer, mean_of([blended.oof, job.oof(job.folds[:folds])], project.metric), blended.oof, 0
+            )[0]
+        ):
+            details["comparison"].append({"method": f"{details['method']}+meta", "score": None, "error": None})
+            return blended, {}
     meta = job.predictions()
     oof, test = (mean_of(pair, project.metric) for pair in ([blended.oof, meta.oof], [blended.test, meta.test]))
     gains, score = choice.is_clear_gain(project.scorer, oof, blended.oof)

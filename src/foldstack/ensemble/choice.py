@@ -26,14 +26,14 @@ class Choice:
     comparison: list[dict[str, Any]]
 
 
-def is_clear_gain(scorer: Scorer, challenger: Array, holder: Array) -> tuple[bool, float]:
-    """Whether it is, and the challenger's score."""
+def is_clear_gain(scorer: Scorer, challenger: Array, holder: Array, errors: float = _CLEAR_GAIN) -> tuple[bool, float]:
+    """Whether the gain is above so many standard errors, and the challenger's score."""
     rows = scorer.scored_rows(challenger) & scorer.scored_rows(holder)
     if not rows.any():
         return False, np.nan
     decided = scorer.decide(challenger, rows)[0]
     difference = scorer.difference(decided, scorer.decide(holder, rows)[0], rows)
-    return difference.gain > _CLEAR_GAIN * difference.error, scorer.value(decided, rows)
+    return difference.gain > errors * difference.error, scorer.value(decided, rows)
 
 
 def choose(fitter: CrossFitter, trials: int, on_step: Callable[[int, int], None] = lambda done, total: None) -> Choice:

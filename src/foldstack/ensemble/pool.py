@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Pool:
     metric: Metric
     target: Target
     units: float = np.inf  # independent rows, or groups of rows
+    fitted: dict[str, Any] = field(default_factory=dict)  # what one method leaves for another that starts from it
     _matrices: dict[str, Array] = field(default_factory=dict)
     _grams: dict[int, Array] = field(default_factory=dict)
 

@@ -96,8 +96,8 @@ class CatBoost(Model):
         import pandas as pd
 
         table: Any = X
-        if self.categorical:  # they may be neither floats nor NaN
-            codes = {place: np.nan_to_num(X[:, place], nan=-1).astype(np.int32) for place in self.categorical}
+        if self.categorical:  # they may not be floats
+            codes = {place: X[:, place].astype(np.int32) for place in self.categorical}
             table = pd.DataFrame(
                 {place: pd.Categorical(codes[place]) if place in codes else X[:, place] for place in range(X.shape[1])}
             )

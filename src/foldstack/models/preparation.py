@@ -51,13 +51,16 @@ class Untouched:
 
 
 class Codes:
-    """For trees: numbers as they are, categories as whole numbers. `fill` puts missing values below all others."""
+    """For trees: numbers as they are, categories as whole numbers. `fill` puts missing numbers below all others.
+
+    Missing and rare categories get a code each. One NaN would put XGBoost on its far slower path for sparse data.
+    """
 
     def __init__(self, frame: pd.DataFrame, fill: bool) -> None:
         self.sources, self.fill = list(frame.columns), fill
         self.levels = {name: _common_levels(column)[0] for name, column in frame.items() if is_category(column)}
         self.categorical = [place for place, name in enumerate(self.sources) if name in self.levels and not fill]
-        self.offsets, self.fills = dict.fromkeys(self.sources, 0.0), dict.fromkeys(self.sources, -1.0)
+        self.offsets, self.fills = dict.fromkeys(self.sources, 0.0), dict.fromkeys(self.sources, 0.0)
         for name in self.sources:
             if name not in self.levels and len(values := frame[name].to_numpy()[np.isfinite(frame[name].to_numpy())]):
                 low, high = float(values.min()), float(values.max())
@@ -69,7 +72,7 @@ class Codes:
         matrix = np.empty((len(frame), len(self.sources)), dtype=np.float32, order="F")
         for place, name in enumerate(self.sources):
             if levels := self.levels.get(name):
-                matrix[:, place] = np.append(np.arange(levels.missing), [np.nan, np.nan])[levels.codes(frame[name])]
+                matrix[:, place] = levels.codes(frame[name])
             else:
                 matrix[:, place] = np.clip(frame[name].to_numpy() - self.offsets[name], -_HUGE, _HUGE)
             if self.fill:

@@ -111,7 +111,7 @@ class HistGradientBoosting(_Staged):
 
     def settings(self, train: Rows) -> Params:
         bins = self.params.get("max_bins", 255)
-        few_levels = [place for place in train.categorical if np.nan_to_num(train.X[:, place]).max() < bins - 1]
+        few_levels = [place for place in train.categorical if train.X[:, place].max() < bins - 1]
         return {"categorical_features": few_levels or None} | super().settings(train)
 
     def fit(self, train: Rows, watch: Watch | None) -> None:

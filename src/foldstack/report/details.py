@@ -36,7 +36,7 @@ def stack_text(manifest: Manifest) -> str:
             "method": row["method"],
             "cross-fitted": row["score"],
             "paired error": row["error"],
-            "": "chosen" * (row["method"] == method),
+            "": "chosen" if row["method"] == method else "no gain on the first folds" if row["score"] is None else "",
         }
         for row in details.get("comparison", [])
     ]

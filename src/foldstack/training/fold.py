@@ -1,11 +1,15 @@
 """What a worker does with a task."""
 
+import platform
 import sys
 import time
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +42,36 @@ class FoldModel:
         return self.predictor.predict(for_models(frame, self.hidden))
 
 
-def execute(cache: Path, payload: bytes) -> Outcome | Failure:
+def execute(cache: Path, payload: bytes, lean: bool = False) -> Outcome | Failure:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")
-            return train_fold(cache, usercode.loads(payload))
+            task: Task = usercode.loads(payload)
+            _import_libraries(task.blueprint.model.libraries, lean)
+            return train_fold(cache, task)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, FoldstackError) else f"{type(error).__name__}: {error}"
         return Failure(cause.strip(), traceback.format_exc())
+
+
+def _import_libraries(names: tuple[str, ...], lean: bool) -> None:
+    """Before the clock starts. LightGBM and XGBoost import scikit-learn if they can, which takes most of a second.
+
+    On Arm, LightGBM needs it to be loaded first.
+    """
+    hide = lean and "sklearn" not in (*names, *sys.modules) and platform.machine() in ("x86_64", "AMD64")
+    with _hidden("sklearn") if hide else nullcontext():
+        for name in names:
+            import_module(name)
+
+
+@contextmanager
+def _hidden(name: str) -> Iterator[None]:
+    sys.modules[name] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[name]
 
 
 def train_fold(cache: Path, task: Task) -> Outcome:
@@ -78,9 +104,7 @@ def train_fold(cache: Path, task: Task) -> Outcome:
     facts = {
         "rounds": predictor.rounds,
         "importance": predictor.importance(),
-        "libraries": {
-            name: sys.modules[name].__version__ for name in task.blueprint.model.libraries if name in sys.modules
-        },
+        "libraries": {name: getattr(sys.modules[name], "__version__", "") for name in task.blueprint.model.libraries},
         "seconds": time.perf_counter() - started,
     }
     return Outcome(Part(nothing if predicted is None else predicted, unseen, facts), model)

@@ -115,6 +115,8 @@ class Job:
             early_stopping=recipe.early_stopping,
             rounds=self._refit_rounds(seed) if fold is None else None,
             save_model=self.saves_model(slot),
+            runs_user_code=recipe.model not in registry.BUILT_IN.keys() - {"bagging"}
+            or any(":" in step["use"] for step in project.steps(recipe)),
         )
         size = (project.store.cache / task.table).stat().st_size * (3 if task.steps else 1)
         cost = (

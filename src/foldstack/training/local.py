@@ -22,10 +22,12 @@ _ONE_THREAD = dict.fromkeys(
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, lean: bool) -> None:
+        """A lean worker imports boosting libraries without their scikit-learn classes, which users' code may need."""
+        self.lean = lean
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "foldstack.training.worker"],
+            [sys.executable, "-P", "-m", "foldstack.training.worker", *["--lean"] * lean],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -98,9 +100,11 @@ class LocalExecutor:
     def submit(self, task: Task) -> Future[Outcome | Failure]:
         payload = usercode.dumps(task)
         self._collect()
-        while _idle and _idle[-1].process.poll() is not None:
-            _idle.pop().close()
-        worker = _idle.pop() if _idle else _Worker()
+        worker = _idle.pop() if _idle else None
+        if worker and (worker.process.poll() is not None or (worker.lean and task.runs_user_code)):
+            worker.close()
+            worker = None
+        worker = worker or _Worker(lean=not task.runs_user_code)
         future = self._threads.submit(worker.run, self.cache, payload)
         self._busy[future] = worker
         return future

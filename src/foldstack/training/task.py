@@ -31,6 +31,7 @@ class Task:
     early_stopping: bool | int
     rounds: list[int] | None
     save_model: bool
+    runs_user_code: bool
 
 
 @dataclass(frozen=True)
