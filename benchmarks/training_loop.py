@@ -20,7 +20,7 @@ def load(folder: Path, facts: dict, text_categories: bool = False):
     y = train.pop(facts["targets"][0])
     y = np.log1p(y) if facts["metric"] == "rmsle" else y if facts["metric"] == "rmse" else pd.factorize(y, sort=True)[0]
     both = pd.concat([train, test]).drop(columns=facts["id"])
-    for name in [name for name in both.select_dtypes(exclude="number")]:
+    for name in list(both.select_dtypes(exclude="number")):
         if str(both[name].iloc[0])[:4].isdigit() and "T" in str(
             both[name].iloc[0]
         ):  # the date parts that foldstack makes

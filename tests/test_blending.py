@@ -117,7 +117,7 @@ def test_linear_reaches_the_optimum_for_classes_and_absolute_error():
 
     blend = fit("linear", "logloss", "multiclass", y, runs, alpha=0)
     assert loss(np.array([*blend.weights, *blend.bias])) == pytest.approx(
-        optimize.minimize(loss, np.zeros(7)).fun, abs=1e-5
+        optimize.minimize(loss, np.zeros(7)).fun, abs=2e-5
     )
     y, runs = simulated("regression", 1000, 4)
     y, X = y + np.random.default_rng(0).exponential(3, 1000), runs[:, :, 0].T

@@ -195,7 +195,10 @@ def test_a_feature_set_is_computed_once(regression, tmp_path):
     (regression.root / "own.py").write_text(
         f"def note(frame, label):\n    open({str(calls)!r}, 'a').write(label + ' ')\n    return frame\n"
     )
-    steps = '[{ use = "own.py:note", label = "shared" }, { use = "target_encode" }, { use = "own.py:note", label = "fold" }]'
+    steps = (
+        '[{ use = "own.py:note", label = "shared" }, { use = "target_encode" }, { use = "own.py:note", '
+        'label = "fold" }]'
+    )
     configure(regression, f'[features.set]\nsteps = {steps}\n[runs.first]\nmodel = "ridge"\nfeatures = "set"')
     regression.run()
     first = calls.read_text()

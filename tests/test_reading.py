@@ -198,3 +198,8 @@ def test_dates_become_features(tmp_path):
     train = pd.DataFrame({"when": days, "y": 10.0 * (days.dt.day_of_week >= 5)})
     competition = Competition.init(tmp_path, train=train, target="y", metric="rmse", quiet=True)
     assert competition.run("decision_tree")[0]["score"] == 0
+
+
+def test_na_among_numeric_labels_is_a_missing_target(tmp_path):
+    (tmp_path / "train.csv").write_text("x,y\n" + "1,0\n2,1\n" * 10 + "3,NA\n")
+    assert "line 22: the target 'y' is 'NA'" in fold(tmp_path, "init", "--metric", "auc").output

@@ -47,7 +47,7 @@ def test_task_metric_and_layout_come_from_the_sample(tmp_path, task, columns, in
             assert (submission[name].str.split().str[0] == answers.y).mean() > 0.75
             assert set(submission[name].str.split().str.len()) == {len(columns[name].split())}
         else:
-            truth = answers.y == "yes" if task == "binary" else answers[name] if name in answers else answers.y == name
+            truth = answers.y == "yes" if task == "binary" else answers.get(name, answers.y == name)
             assert np.corrcoef(submission[name].astype(float), truth)[0, 1] > 0.6
 
 

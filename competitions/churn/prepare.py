@@ -1,4 +1,4 @@
-"""Cut the MLC++ telephone churn table (5,000 customers, from R's modeldata) into training rows, test rows and answers."""
+"""Cut the MLC++ telephone churn table (5,000 customers, from R's modeldata) into train, test and answers."""
 
 from pathlib import Path
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-    from foldstack.ensemble.imports import FileScale
+    from foldstack.data.prediction_values import FileScale
     from foldstack.report.comparison import Comparison
 
 
@@ -143,7 +143,7 @@ class Competition:
             return self._run(tune(builder, name, trials, time, keep)[0])
 
     def auto(self, time: float, jobs: int | None = None, cluster: Any = None, started: float | None = None) -> Run:
-        """Train a portfolio for `time` seconds, counted from `started` on the monotonic clock, and stack it as `auto`."""
+        """Train a portfolio for `time` seconds from `started`, on the monotonic clock, and stack it as `auto`."""
         from foldstack.auto.campaign import Campaign
 
         with self._session(jobs, cluster) as builder:

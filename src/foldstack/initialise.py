@@ -161,7 +161,10 @@ def _describe(config: Config, dataset: Dataset, folds: Folds) -> list[str]:
         f"id          {listing(data.id) or 'none; rows are known by their number'}",
         f"target      {listing(target.names)} ({target.task}{classes}{positive})",
         f"metric      {data.metric}",
-        f"features    {len(kinds)} ({kinds.count('number')} numbers, {kinds.count('text')} text, {kinds.count('date')} dates)",
+        (
+            f"features    {len(kinds)} ({kinds.count('number')} numbers, {kinds.count('text')} text, "
+            f"{kinds.count('date')} dates)"
+        ),
         f"folds       {folds.count}, {rule}"
         + (f"; {folds.holdout.sum():,} rows held out" if folds.holdout.any() else ""),
         f"submission  {listing(layout.header)} ({cells.get(layout.cells, layout.cells.replace('_', '-'))}"

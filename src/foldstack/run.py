@@ -109,7 +109,7 @@ class Run:
         export_run(Project(self._root), self.version, Path(oof) if oof else None, Path(test) if test else None)
 
     def explain(self) -> Rows:
-        """For each input of a stack: what the stack loses without it, and the run whose errors are most like its own."""
+        """For each input of a stack: what the stack loses without it, and the run with the most alike errors."""
         from foldstack.ensemble.explain import explain
 
         return Rows(explain(Project(self._root), self.version).runs)

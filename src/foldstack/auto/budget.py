@@ -30,14 +30,20 @@ class Budget:
         """Core-seconds for all folds."""
         rate = rate or entry.rate
         hundreds = 1 if rate is None else (entry.reach * self.distance + _PATIENCE) / rate / 100
-        return self.portfolio.seconds(entry, self.traits) * self.pace * hundreds * self.fits
+        return self._unit(entry) * (entry.rounds / 100 if entry.rounds else hundreds)
+
+    def _unit(self, entry: Entry) -> float:
+        # A booster's pace depends on the table as much as on the machine, so it tells less about other models.
+        return float(self.portfolio.seconds(entry, self.traits) * self.pace ** (1 if entry.rate else 0.3) * self.fits)
+
+    def most_rounds(self, entry: Entry, allowed: float) -> int:
+        return int(max(5, min(float(f"{115 * allowed / self._unit(entry):.2g}"), 20_000 if entry.rate else 200)))
 
     def fitted_rate(self, entry: Entry, allowed: float, lowest: float) -> tuple[float, int]:
         """The lowest learning rate that should stop in time, and the rounds at which it must."""
         rates = [rate for rate in _RATES if rate >= lowest]
         rate = next((rate for rate in rates if self.cost(entry, rate) <= allowed), rates[-1])
-        affordable = 1.3 * allowed / (self.portfolio.seconds(entry, self.traits) * self.pace * self.fits) * 100
-        return rate, int(max(20, min(float(f"{affordable:.2g}"), 20_000)))
+        return rate, self.most_rounds(entry, allowed)
 
     def learn(self, entry: Entry, job: Job) -> None:
         """From the first booster. Later ones differ from it in ways that the portfolio's figures already cover."""
@@ -47,5 +53,5 @@ class Budget:
         best = sum(rounds) / len(rounds)
         self.distance = max(2.0, best * rate * (1.5 if best > 0.9 * most else 1))
         expected = self.portfolio.seconds(entry, self.traits) * min(most, best + max(20, _PATIENCE / rate)) / 100
-        fastest = min(each["seconds"] for each in facts) * len(facts) / self.fits  # the first pays for imports
-        self.pace = min(max(fastest / expected, 0.5), 4) if fastest > 0.15 else 1
+        fastest = sum(part.facts["seconds"] for part in job.parts.values()) / self.fits
+        self.pace = min(max(fastest / expected, 0.5), 5)

@@ -19,7 +19,8 @@ from foldstack.store.runs import Version
 from foldstack.training.job import Job
 
 NAME = "auto"
-_OVERRUN = 2.5  # how far past its allowance a run may be heading, after its first fold, and still go on
+_STACK = {"methods": ["greedy", "linear"], "meta": False}  # the plain mean of a portfolio trails its best run
+_OVERRUN = 2  # how far past its allowance a run may be heading, after its first fold, and still go on
 _START_UP = 2.0  # seconds that a worker may spend on imports
 
 
@@ -36,7 +37,7 @@ class Campaign:
         self.builder, self.graph, self.trainer = builder, builder.graph, builder.trainer
         self.project = project = builder.graph.project
         self.graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": f"{PREFIX}*"}))
-        fits = project.folds.count * (1.4 if project.folds.forward else 1)
+        fits = project.folds.count * (1.4 if project.folds.forward else 1.1)
         self.budget = Budget(
             Portfolio.load(), Traits.of(project), self.end, self.trainer.scheduler.executor.cores, fits
         )
@@ -75,7 +76,7 @@ class Campaign:
 
     def _train(self, plans: Iterable[Plan]) -> list[Job]:
         """A run's first fold shows what it will cost. One that would eat the budget is dropped there."""
-        plans, trainer, budget, finished = iter(plans), self.trainer, self.budget, []
+        plans, trainer, budget, finished = iter(plans), self.trainer, self.budget, list[Job]()
         width, active = 1 + budget.cores // 2, dict[Job, _Attempt]()
         trainer.scheduler.expects_more = True
         while True:
@@ -138,9 +139,7 @@ class Campaign:
             graph.define(f"{PREFIX}constant", RunSpec.model_validate({"model": "constant"}))
             self.builder.build([f"{PREFIX}constant"])
         inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + list(self.planner.finished(level=2))
-        graph.define(
-            NAME, RunSpec.model_validate({"blend": "auto", "inputs": inputs, "trials": 0, "params": {"meta": False}})
-        )
+        graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": inputs, "params": _STACK}))
         self.builder.build([NAME])
         return graph.usable(NAME)
 

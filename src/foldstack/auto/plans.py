@@ -18,10 +18,11 @@ from foldstack.store.runs import Version
 from foldstack.training.job import Job
 
 PREFIX = "auto_"
-_LARGEST_SHARE = 0.4  # of the time that is left, for any one run
+_REFIT_ROWS = 20_000  # below it, a fifth more rows is worth one more fit
+_LARGEST_SHARE = 0.35  # of the time that is left, for any one run
 _META_INPUTS = 8
 _MOST_SEEDS = 8
-_SEED_GAIN = {"mlp": 0.6, "lightgbm": 0.15, "catboost": 0.15, "xgboost": 0.1}
+_SEED_GAIN = {"mlp": 0.6, "lightgbm": 0.15, "catboost": 0.15, "xgboost": 0.1, "feature_machine": 0.4}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Planner:
         entry = self.entries[name]
         if name in self.graph.names and not options:
             return Plan(name, self.graph.recipe(name), allowed)
-        run = entry.run | options
+        run: dict[str, Any] = entry.run | options | ({"refit": True} if self.budget.traits.rows < _REFIT_ROWS else {})
+        if entry.rounds:
+            run["params"] = run.get("params", {}) | {"rounds": self.budget.most_rounds(entry, allowed)}
         if "features" in run:
             run["features"] = self.portfolio.features[run["features"]].steps
         if entry.rate:
@@ -68,13 +71,23 @@ class Planner:
             name: entry for name, entry in todo.items() if self._least(entry) <= _LARGEST_SHARE * budget.core_seconds()
         }:
             left = budget.core_seconds()
-            order = sorted(todo, key=lambda name: -todo[name].gain / (self._least(todo[name]) + 0.1 * left))
+            weights = self.weights()
+            gain = {name: entry.gain * self._kinship(entry, weights) for name, entry in todo.items()}
+            order = sorted(todo, key=lambda name: -gain[name] / (self._least(todo[name]) + 0.1 * left))
             fitting = np.cumsum([self._least(todo[name]) for name in order]) <= 0.7 * left
-            gains = sum(todo[name].gain for name, fits in zip(order, fitting) if fits)
+            gains = sum(gain[name] for name, fits in zip(order, fitting) if fits)
             entry = todo.pop(order[0])
             yield self.plan(
-                order[0], max(self._least(entry), left * min(_LARGEST_SHARE, 1.2 * entry.gain / max(gains, entry.gain)))
+                order[0],
+                max(self._least(entry), left * min(_LARGEST_SHARE, 1.1 * gain[order[0]] / max(gains, gain[order[0]]))),
             )
+
+    def _kinship(self, entry: Entry, weights: dict[str, float]) -> float:
+        """An entry promises more if the stack leans on its kin, and less if it has no use for them."""
+        kin = [
+            weight for name, weight in weights.items() if name in self.entries and self.entries[name].kin == entry.kin
+        ]
+        return 0.3 + 3 * sum(kin) if entry.kin and kin else 1
 
     def _least(self, entry: Entry) -> float:
         """Its cost at the highest learning rate that is worth having."""
@@ -82,14 +95,16 @@ class Planner:
 
     def weights(self) -> dict[str, float]:
         runs = self.finished()
+        if len(runs) < 2:
+            return dict.fromkeys(runs, 1.0)
         pool = fitter_of(self.graph.project, runs).pool
-        return dict(zip(runs, Greedy(steps=20).fit(pool.sample()).weights))
+        return dict(zip(runs, Greedy(steps=15).fit(pool.sample()).weights))
 
     def deeper_plans(self, spared: float) -> Iterator[Plan]:
-        """Lower rates, more seeds and variants, by expected gain per second, until only `spared` core-seconds are left."""
+        """Lower rates, more seeds and variants, by expected gain per second, until `spared` core-seconds are left."""
         while (left := self.budget.core_seconds() - spared) > 0.3 and (runs := self.finished()):
             options = [
-                (gain * (weight + 0.01) / (cost + 0.1 * left), kind, name, cost)
+                (gain * (weight + 0.003) / (cost + 0.1 * left), kind, name, cost)
                 for name, weight in self.weights().items()
                 for kind, gain, cost in self._ways_deeper(name, runs[name])
                 if cost < 0.9 * left
@@ -109,9 +124,9 @@ class Planner:
             and len(recipe.seeds) < _MOST_SEEDS
             and f"{name} seeds {len(recipe.seeds)}" not in self.tried
         ):
-            yield "seeds", _SEED_GAIN[recipe.model] / len(recipe.seeds) ** 2, one_seed
+            yield "seeds", _SEED_GAIN[recipe.model] / len(recipe.seeds) ** 1.5, one_seed
         if recipe.model != "constant":
-            yield "variant", 0.25 / math.sqrt(1 + self._variants(name)), 1.3 * one_seed
+            yield "variant", 0.1 / (1 + self._variants(name)) ** 2, 1.3 * one_seed
 
     def _is_known(self, name: str) -> bool:
         return name in self.tried or name in self.graph.names

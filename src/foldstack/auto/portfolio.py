@@ -65,7 +65,9 @@ class Entry(Spec):
     per_output: bool = False
     rate: float | None = None
     reach: float = 1
+    rounds: int | None = None
     level: int = 1
+    kin: str | None = None
     when: dict[str, tuple[float, float]] = {}
 
     def suits(self, traits: Traits) -> bool:
@@ -84,5 +86,6 @@ class Portfolio(Spec):
         """For one fold on one core; for a booster, for each 100 rounds."""
         width = self.features[entry.run["features"]].width(traits) if "features" in entry.run else traits.columns
         rows = traits.rows if entry.power > 1 else traits.rows + 1500  # small tables pay mostly for overhead
+        rows = min(rows, 50_000) if entry.rounds else rows  # a net's round is a bounded number of steps
         outputs = traits.outputs if entry.per_output else 1 + 0.03 * traits.outputs
         return float(entry.seconds * (rows / 10_000) ** entry.power * (width + 15) / 35 * outputs)

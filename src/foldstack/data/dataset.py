@@ -12,8 +12,9 @@ from foldstack.config import DataSpec, FoldSpec
 from foldstack.data import ids
 from foldstack.data.columns import ColumnKind, read_column
 from foldstack.data.dates import try_dates
-from foldstack.data.folds import HOLDOUT, TRAIN_ONLY, Splitter
-from foldstack.data.labels import find_classes, read_labels, read_target
+from foldstack.data.fold_columns import read_given_folds, read_groups, read_times_and_gap
+from foldstack.data.folds import Splitter
+from foldstack.data.labels import read_labels, read_target
 from foldstack.data.layout import Layout
 from foldstack.data.numbers import numbers
 from foldstack.data.sample import read_layout
@@ -22,8 +23,6 @@ from foldstack.data.target import Target
 from foldstack.data.tasks import infer_task
 from foldstack.errors import FoldstackError, listing
 from foldstack.metrics.metric import get_metric
-
-SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ def build_dataset(root: Path, files: Files, spec: DataSpec, folds: FoldSpec) -> 
 
     notes: list[str] = []
     frame, schema, hidden = _features(files, spec, folds, notes)
-    times, gap = _times(train, folds) if folds.time else (None, 0.0)
-    splitter = Splitter(len(train), _groups(train, folds.group) if folds.group else None, times)
+    times, gap = read_times_and_gap(train, folds) if folds.time else (None, 0.0)
+    splitter = Splitter(len(train), read_groups(train, folds.group) if folds.group else None, times)
     weight = _weights(train, spec.weight) if spec.weight else None
-    given = _given_folds(root, train, train_ids, spec, folds)
+    given = read_given_folds(root, train, train_ids, spec, folds)
     return Dataset(
         frame,
         schema,
@@ -144,7 +143,8 @@ def _submission_rows(files: Files, layout: Layout, test_ids: pa.Array) -> tuple[
         return keys, ids.align(ids.read_keys(sample, list(shared)), in_test, test.name, sample.name)
     if len(sample) != len(test):
         raise FoldstackError(
-            f"{sample.name} has {len(sample)} rows and {test.name} has {len(test)}, and they share no id. Check the files."
+            f"{sample.name} has {len(sample)} rows and {test.name} has {len(test)}, and they share no id. "
+            "Check the files."
         )
     renamed = ids.positions(ids.read_keys(sample, list(keys)), test_ids) if keys else np.array([-1])
     return keys, renamed if (renamed >= 0).all() else np.arange(len(test))
@@ -157,61 +157,3 @@ def _weights(train: Table, name: str) -> Array:
             f"{train.place(int(weight.argmin()))}: weights must be 0 or more, and not all 0. Mend them."
         )
     return weight
-
-
-def _groups(train: Table, name: str) -> Array:
-    text = train.text(name)
-    if (row := pa.compute.index(text, "").as_py()) >= 0:
-        raise FoldstackError(f"{train.place(row)}: the group {name!r} is missing. Mend or delete that row.")
-    return np.asarray(text.dictionary_encode().indices.to_numpy())
-
-
-def read_times(table: Table, name: str) -> tuple[Array, bool]:
-    """Times as numbers, and whether they are dates, which count in seconds."""
-    kind, values = read_column([table], name, None, [])
-    if kind != "date":
-        return numbers(table, name, "time"), False
-    if np.isnat(values).any():
-        row = int(np.isnat(values).argmax())
-        raise FoldstackError(f"{table.place(row)}: the time {name!r} is missing or no date. Mend or delete that row.")
-    return values.astype(np.int64) / 1e6, True
-
-
-def _times(train: Table, folds: FoldSpec) -> tuple[Array, float]:
-    times, dated = read_times(train, folds.time or "")
-    try:
-        if isinstance(folds.gap, str) and dated:
-            gap = pd.Timedelta(folds.gap).total_seconds()
-        else:
-            gap = float(folds.gap) * (SECONDS_A_DAY if dated else 1)
-    except ValueError:
-        gap = -1
-    if gap < 0:
-        raise FoldstackError(
-            f'`gap = {folds.gap!r}` is no span of time. Write a number, or for dates "7 days" or "12h".'
-        )
-    return times, gap
-
-
-def _given_folds(root: Path, train: Table, train_ids: pa.Array, spec: DataSpec, folds: FoldSpec) -> Array | None:
-    if folds.file:
-        table = read_table(root / folds.file, spec)
-        name = table.find("fold") or table.names[-1]
-    elif folds.column:
-        table, name = train, folds.column
-    else:
-        return None
-    special = {"": TRAIN_ONLY, "-1": TRAIN_ONLY, "-2": HOLDOUT}
-    number = {
-        label: fold for fold, label in enumerate(f for f in find_classes(table, name) if f not in special)
-    } | special
-    given = np.array(
-        [number.get(label, number.get(label.removesuffix(".0"))) for label in table.text(name).to_pylist()]
-    )
-    if folds.file and spec.id and all(table.find(name) and train.find(name) for name in spec.id):
-        return given[ids.align(train_ids, ids.read_keys(table, spec.id), table.name, train.name)]
-    if len(table) != len(train):
-        raise FoldstackError(
-            f"{table.name} has {len(table)} rows and no id, but {train.name} has {len(train)}. Mend it."
-        )
-    return given

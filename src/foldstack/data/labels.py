@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from foldstack.arrays import Array
 from foldstack.config import DataSpec, Task
 from foldstack.data import limits
-from foldstack.data.numbers import numbers
+from foldstack.data.numbers import MISSING_TEXT, numbers
 from foldstack.data.tables import Table
 from foldstack.data.target import Target, as_numbers
 from foldstack.errors import FoldstackError, listing, unknown
@@ -25,6 +25,9 @@ def find_classes(table: Table, name: str) -> list[str]:
     fix = "If it is a quantity, choose a metric such as rmse."
     limits.check(len(distinct), limits.CLASSES, f"Classes of {name!r} in {table.name}", fix)
     by_spelling = {spelling(label): label for label in sorted(distinct.to_pylist(), key=len, reverse=True) if label}
+    present = [label for label in by_spelling if label not in (*MISSING_TEXT, *table.dialect.missing)]
+    if as_numbers(present) or set(present) == {"true", "false"}:  # among words, NA may be North America
+        by_spelling = {label: by_spelling[label] for label in present}
     values = as_numbers(list(by_spelling))
     order = dict(zip(by_spelling.values(), values)) if values else {}
     return sorted(by_spelling.values(), key=lambda label: (order.get(label, 0), label.casefold(), label))

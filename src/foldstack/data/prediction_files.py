@@ -95,7 +95,8 @@ def _rows(table: Table, keys: list[str], wanted: pa.Array, partial: bool) -> Arr
         if ((found := ids.positions(own, wanted)) < 0).any():
             line = int(found.argmin())
             raise FoldstackError(
-                f"{table.place(line)}: the competition has no such row, with the id {ids.shown(own[line])}. Check the file."
+                f"{table.place(line)}: the competition has no such row, with the id {ids.shown(own[line])}. "
+                "Check the file."
             )
     elif table.saved_index is not None:  # pandas' index: row numbers, perhaps shuffled by fold, or the ids
         index = Table(pa.table({"index": table.saved_index}), table.name, table.dialect).text("index")
@@ -129,7 +130,8 @@ def _without_label(table: Table, names: list[str], target: Target, y: Array) -> 
                 names = [other for other in names if other != name]
             elif target.task != "regression" or np.isin(labels, y[:, column]).mean() > 0.9:
                 raise FoldstackError(
-                    f"{table.place(int(same.argmin()))}: its copy of the label, {name!r}, differs from the training file's. "
+                    f"{table.place(int(same.argmin()))}: its copy of the label, {name!r}, "
+                    "differs from the training file's. "
                     "The rows are in another order, or belong to other data. Add the id column."
                 )
     return names
@@ -160,7 +162,8 @@ def split_runs(file: PredictionFile, target: Target) -> dict[str, Array]:
     groups = [names[start : start + width] for start in range(0, len(names), width)]
     if not names or len(names) % width or not all(match_classes(group, labels) for group in groups):
         raise FoldstackError(
-            f"{file.name} has {len(names)} prediction columns, but a run has {width}, for {listing(labels)}. Check the file."
+            f"{file.name} has {len(names)} prediction columns, but a run has {width}, for {listing(labels)}. "
+            "Check the file."
         )
     return {_shared_start(group): matrix(group) for group in groups}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Array
-from foldstack.config import RunSpec
+from foldstack.config import RunSpec, parse
 from foldstack.ensemble import choice
 from foldstack.ensemble.blend import Blend, columns_of
 from foldstack.ensemble.blenders import make_blender
@@ -15,7 +15,7 @@ from foldstack.ensemble.blenders.base import Blender
 from foldstack.ensemble.crossfit import CrossFitter
 from foldstack.ensemble.graph import Graph
 from foldstack.ensemble.publishing import store_job, store_version
-from foldstack.errors import FoldstackError, unknown
+from foldstack.errors import FoldstackError
 from foldstack.project import Project
 from foldstack.store.runs import Predictions, Version
 from foldstack.training.job import Job, mean_of
@@ -31,15 +31,12 @@ _META = {
 }
 
 
-def blender_of(project: Project, recipe: RunSpec) -> Blender | None:
-    """None stands for `auto`."""
+def blender_of(project: Project, recipe: RunSpec) -> Blender | choice.Auto:
+    settings = recipe.params | {name: value for name, value in recipe.given().items() if name in ("weights", "trials")}
     if recipe.blend == "auto":
         if recipe.weights:
             raise FoldstackError("The method auto finds its own weights. Give yours with --method mean.")
-        if wrong := recipe.params.keys() - {"meta"}:
-            raise unknown("setting of auto:", min(wrong), ["meta"])
-        return None
-    settings = recipe.params | {name: value for name, value in recipe.given().items() if name in ("weights", "trials")}
+        return parse(choice.Auto, settings, "The method auto")
     return make_blender(str(recipe.blend), settings, project.metric, project.target)
 
 
@@ -55,12 +52,11 @@ def apply_blend(blend: Blend, load: Any, project: Project) -> Array:
 def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inputs: dict[str, Version]) -> Version:
     project, started, versions = graph.project, time.perf_counter(), list(inputs.values())
     fitter, details = fitter_of(project, inputs), dict[str, Any](method=recipe.blend)
-    if blender := blender_of(project, recipe):
+    if isinstance(blender := blender_of(project, recipe), Blender):
         trainer.progress.update(name, 0, None)
         fitted = fitter.fit(blender)
     else:
-        trials = choice.TRIALS if recipe.trials is None else recipe.trials
-        chosen = choice.choose(fitter, trials, lambda done, total: trainer.progress.update(name, done, total))
+        chosen = choice.choose(fitter, blender, lambda done, total: trainer.progress.update(name, done, total))
         fitted, details = chosen.fitted, {"method": chosen.method, "comparison": chosen.comparison}
     del fitter
     trainer.progress.finish(name)
@@ -72,8 +68,8 @@ def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inpu
     predictions, helpers = Predictions(mean_of([fitted.oof], project.metric), test), dict[str, Version]()
     details["weights"] = dict(zip(inputs, fitted.blend.weights))
     if (
-        blender is None
-        and recipe.params.get("meta", True)
+        isinstance(blender, choice.Auto)
+        and blender.meta
         and len(inputs) > 1
         and project.folds.splitter.units >= _META_ROWS
     ):

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from foldstack.arrays import Array
+from foldstack.config import Names, Spec
 from foldstack.ensemble.blenders import make_blender
 from foldstack.ensemble.blenders.base import Blender
 from foldstack.ensemble.blenders.linear import Calibrated
 from foldstack.ensemble.crossfit import CrossFitter, Fitted
 from foldstack.metrics.scoring import Scorer
 
-TRIALS = 20
 _NOISE = 1  # standard errors
 _CLEAR_GAIN = 2
 
@@ -36,13 +37,18 @@ def is_clear_gain(scorer: Scorer, challenger: Array, holder: Array, errors: floa
     return difference.gain > errors * difference.error, scorer.value(decided, rows)
 
 
-def choose(fitter: CrossFitter, trials: int, on_step: Callable[[int, int], None] = lambda done, total: None) -> Choice:
+class Auto(Spec):
+    methods: Names = Field(["mean", "greedy", "linear", "optuna"], min_length=1)  # the simplest first
+    trials: int = Field(20, ge=0)
+    meta: bool = True
+
+
+def choose(fitter: CrossFitter, auto: Auto, on_step: Callable[[int, int], None] = lambda done, total: None) -> Choice:
     scorer, metric, pool = fitter.scorer, fitter.scorer.metric, fitter.pool
     can_fit = len(np.unique(scorer.folds.assignment[fitter.rows])) > 1 and pool.size > 1
-    # From the simplest to the most flexible.
-    settings: dict[str, dict[str, Any]] = {"mean": {}, "greedy": {}, "linear": {}, "optuna": {"trials": trials}}
-    methods = [method for method in settings if method == "mean" or (can_fit and (trials or method != "optuna"))]
-    blenders = {method: make_blender(method, settings[method], metric, scorer.target) for method in methods}
+    methods = [method for method in auto.methods if can_fit and (auto.trials or method != "optuna")] or ["mean"]
+    settings = {"optuna": {"trials": auto.trials}}
+    blenders = {method: make_blender(method, settings.get(method, {}), metric, scorer.target) for method in methods}
     fits: dict[str, Fitted] = {}
     for method in sorted(methods, key="linear".__eq__):  # the linear blend needs the pool on another scale
         on_step(len(fits), len(methods))

@@ -8,6 +8,7 @@ import numpy as np
 from foldstack.arrays import Array
 from foldstack.config import RunSpec
 from foldstack.ensemble.blenders import make_blender
+from foldstack.ensemble.blenders.base import Blender
 from foldstack.ensemble.blending import blender_of, fitter_of
 from foldstack.ensemble.crossfit import CrossFitter
 from foldstack.errors import FoldstackError
@@ -47,7 +48,7 @@ def explain(project: Project, stack: Version, work: float = _WORK) -> Explanatio
     own = (
         blender_of(project, RunSpec.model_validate(manifest.recipe)) if manifest.recipe.get("blend") == method else None
     )
-    blender = own or make_blender(method, {}, project.metric, project.target)
+    blender = own if isinstance(own, Blender) else make_blender(method, {}, project.metric, project.target)
     stored = manifest.blend["weights"] if manifest.blend else blender.fit(fitter.pool.sample()).weights
 
     most = max(4, int(np.sqrt(work / (10 * scorer.folds.count * fitter.pool.truth.size))))

@@ -12,7 +12,7 @@ TRIALS = 50
 
 
 def tune(builder: Builder, name: str, trials: int | None, seconds: float | None, keep: int) -> list[Version]:
-    """The best trial is declared in competition.toml as NAME_tuned; the next ones are stored as NAME_tuned2 and so on."""
+    """The best trial is declared in competition.toml as NAME_tuned; the next are stored as NAME_tuned2 and so on."""
     graph, project = builder.graph, builder.graph.project
     recipe = graph.recipe(name)
     if not recipe.model:

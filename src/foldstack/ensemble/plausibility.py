@@ -1,9 +1,14 @@
 """Imports that score too well to be out-of-fold."""
 
-from statistics import median
+from typing import Any
 
+import numpy as np
+
+from foldstack.arrays import one_hot
 from foldstack.metrics.metric import Metric
-from foldstack.store.runs import Version
+from foldstack.metrics.scales import SCALES
+from foldstack.metrics.scoring import Scorer
+from foldstack.store.runs import Predictions, Version
 
 _NEAR_PERFECT = 0.02  # of the error of a constant prediction
 _FAR_AHEAD = 0.6
@@ -38,7 +43,9 @@ def suspicious(metric: Metric, versions: list[Version]) -> set[str]:
     for manifest in imports:
         error = errors[manifest.name]
         peers = [other for other, name in typical[: max(6, len(typical) // 10)] if name != manifest.name]
-        reference = min([*([median(peers)] if peers else []), *([] if trusted is None else [trusted])], default=None)
+        reference = min(
+            [*([float(np.median(peers))] if peers else []), *([] if trusted is None else [trusted])], default=None
+        )
         spreads_differently = manifest.details["spreads_differently"]
         if (
             far_ahead(error, reference)
@@ -47,3 +54,35 @@ def suspicious(metric: Metric, versions: list[Version]) -> set[str]:
         ):
             doubted.add(manifest.name)
     return doubted
+
+
+def evidence(scorer: Scorer, predictions: Predictions) -> dict[str, Any]:
+    """What an import's manifest keeps, so that it can be judged later without its arrays."""
+    return {"constant_score": _constant_score(scorer), "spreads_differently": _spreads_differently(predictions)}
+
+
+def _constant_score(scorer: Scorer) -> float:
+    rows = np.arange(0, len(scorer.y), 1 + len(scorer.y) // 20_000)
+    truth = (
+        one_hot(scorer.y[rows], len(scorer.target.outputs)) if scorer.target.kind == "multiclass" else scorer.y[rows]
+    )
+    scale = SCALES[scorer.metric.scale]
+    constant = np.tile(scale.back(scale.forward(truth).mean(axis=0)), (len(rows), 1))
+    decided = scorer.decider.apply(constant) if scorer.metric.decides else constant
+    return float(np.nan_to_num(scorer.metric.score(scorer.y[rows], decided, None, scorer.target.kind == "binary")))
+
+
+def _spreads_differently(predictions: Predictions) -> bool:
+    """Kolmogorov and Smirnov's distance. A model is surer of the rows that it was trained on."""
+    oof, test = (
+        np.sort(values[:: 1 + len(values) // 20_000].max(axis=1, initial=-np.inf))
+        for values in (predictions.oof, predictions.test)
+    )
+    oof = oof[~np.isnan(oof)]
+    if not len(test):
+        return False
+    points = np.concatenate([oof, test])
+    distance = np.abs(
+        np.searchsorted(oof, points, "right") / len(oof) - np.searchsorted(test, points, "right") / len(test)
+    ).max()
+    return bool(distance > 0.08 + 1.4 * np.sqrt(1 / len(oof) + 1 / len(test)))

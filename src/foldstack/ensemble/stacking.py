@@ -120,6 +120,7 @@ def _usable(graph: Graph, names: list[str], pattern: str | None, progress: Progr
             progress.note(f"Skipped as {reason}: {listing(left_out, 20)}.")
     if not kept:
         raise FoldstackError(
-            f"No fresh run{f' matches {pattern!r}' if pattern else ' to stack'}. Train some, as with `fold run lightgbm ridge`."
+            f"No fresh run{f' matches {pattern!r}' if pattern else ' to stack'}. Train some, "
+            "as with `fold run lightgbm ridge`."
         )
     return kept

@@ -50,7 +50,7 @@ class OverFolds(BaseEstimator):
         return validate_data(self, X, reset=reset, dtype=None, accept_sparse="csr", ensure_all_finite=False)
 
     def _fit_folds(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None, list[Array]]:
-        """Sets `base_models_[model][fold]`. Returns the OOF array (models, rows, outputs), labels, weights and folds."""
+        """Sets `base_models_[model][fold]`. Returns OOF as (models, rows, outputs), labels, weights and folds."""
         y = validate_data(self, y=y, y_numeric=not is_classifier(self))
         X = self._rows(X, reset=True)
         weight = None if sample_weight is None else _check_sample_weight(sample_weight, X)

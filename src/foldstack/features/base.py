@@ -112,5 +112,6 @@ def choose_columns(frame: pd.DataFrame, wanted: Sequence[str], hidden: Sequence[
 def check_width(count: int, step: str) -> None:
     if count > _MOST_NEW_COLUMNS:
         raise FoldstackError(
-            f"The step {step} would make {count:,} columns; the limit is {_MOST_NEW_COLUMNS:,}. Give it fewer `columns`."
+            f"The step {step} would make {count:,} columns; the limit is {_MOST_NEW_COLUMNS:,}. "
+            "Give it fewer `columns`."
         )

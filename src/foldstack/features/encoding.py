@@ -41,7 +41,8 @@ class Nesting:
         results = []
         for target in targets:
             other_sums, sums = totals(target if self.weight is None else target * self.weight)
-            # One prior for all blocks: a prior of its own would tell the model which block, and so which labels, a row has.
+            # One prior for all blocks: a prior of its own would tell the model which block, and so which labels, a row
+            # has.
             prior = self.smoothing * sums.sum() / counts.sum()
             nested = ((other_sums + prior) / (other_counts + self.smoothing)).astype(np.float32)
             results.append(

@@ -53,7 +53,8 @@ def submit(
     for entry in ledger.entries():
         if entry.kaggle_ref and entry.content == digest(content):
             raise FoldstackError(
-                f"The same file was sent as submission {entry.number} ({entry.run}). `fold submissions --fetch` gets its score."
+                f"The same file was sent as submission {entry.number} ({entry.run}). "
+                "`fold submissions --fetch` gets its score."
             )
     kaggle = connect(project, client)
     if not confirm(f"Spend a submission to {kaggle.slug} on {version.reference} (CV {version.manifest.score:.5f})?"):

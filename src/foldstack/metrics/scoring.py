@@ -54,7 +54,7 @@ class Scorer:
         return self.metric.score(y, decided, take(self.weight, rows), self.target.kind == "binary")
 
     def decide(self, oof: Array, rows: Array) -> tuple[Array, Rule]:
-        """What the metric scores, and the rule for new rows. Each fold's labels come from a rule fitted on the others."""
+        """What the metric scores, and the rule for new rows. A fold's labels come from a rule fitted on the rest."""
         if not self.metric.decides:
             return oof, None
         oof = np.nan_to_num(oof)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Params: TypeAlias = dict[str, Any]
 
+_SEED_NAMES = ("seed", "random_seed", "random_state")
+
 
 @dataclass(frozen=True)
 class Context:
@@ -117,4 +119,10 @@ class Blueprint:
     params: Params
 
     def build(self, context: Context) -> Model:
-        return self.model(dict(self.params), context)
+        """A seed among the parameters is added to the run's, or else every seed would give the same model."""
+        seeds = {
+            name: value + context.seed
+            for name, value in self.params.items()
+            if name in _SEED_NAMES and isinstance(value, int)
+        }
+        return self.model(self.params | seeds, context)

@@ -157,7 +157,9 @@ class _Forest:
 
     def _leaf_numbers(self, leaves: Array) -> Array:
         """From a bit set for each leaf to each row's leaf, one binary digit at a time."""
-        numbers = np.zeros((len(leaves), leaves.shape[2] * 64), dtype=np.uint8 if self.width <= 256 else np.uint32)
+        numbers: Array = np.zeros(
+            (len(leaves), leaves.shape[2] * 64), dtype=np.uint8 if self.width <= 256 else np.uint32
+        )
         while (half := leaves.shape[1] // 2) > 0:
             upper = np.bitwise_or.reduce(leaves[:, half:], axis=1)
             numbers += numbers

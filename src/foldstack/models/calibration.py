@@ -8,7 +8,7 @@ import numpy as np
 
 from foldstack.arrays import Array, sigmoid, softmax
 from foldstack.metrics.functions import logloss
-from foldstack.models.base import Context, Rows
+from foldstack.models.base import Rows
 
 _INNER_PARTS = 4
 
@@ -16,17 +16,17 @@ _INNER_PARTS = 4
 @dataclass(frozen=True)
 class Calibration:
     slope: float = 2.0
-    shift: float = 0.0
+    shift: Array | float = 0.0
 
     def probabilities(self, margins: Array) -> Array:
-        return sigmoid(self.slope * margins + self.shift) if margins.ndim == 1 else softmax(self.slope * margins)
+        return (
+            sigmoid(self.slope * margins + self.shift)
+            if margins.ndim == 1
+            else softmax(self.slope * margins + self.shift)
+        )
 
 
-def fit_calibration(
-    train: Rows, context: Context, fit_margins: Callable[[Rows], Callable[[Any], Array]]
-) -> Calibration:
-    from scipy.optimize import minimize
-
+def fit_calibration(train: Rows, fit_margins: Callable[[Rows], Callable[[Any], Array]]) -> Calibration:
     if (split := train.splitter.last_split(_INNER_PARTS)) is None:
         return Calibration()
     # The inner model must give a margin for every class, so one that only the held rows have joins its rows.
@@ -35,10 +35,18 @@ def fit_calibration(
         return Calibration()
     held = train.take(split[1][~absent])
     margins = fit_margins(train.take(np.concatenate([split[0], split[1][absent]])))(held.X)
-    unit = float(margins.std()) or 1.0
+    return calibrate(margins, held)
+
+
+def calibrate(margins: Array, held: Rows) -> Calibration:
+    from scipy.optimize import minimize
+
+    unit, priors = float(margins.std()) or 1.0, np.ones(1)
+    if margins.ndim > 1:  # margins say little about how common each class is
+        priors = np.log(np.bincount(held.y.astype(int), held.weight, minlength=margins.shape[1]) + 1)
 
     def calibration(point: Array) -> Calibration:
-        return Calibration(float(np.exp(point[0])) / unit, float(point[1]))
+        return Calibration(float(np.exp(point[0])) / unit, point[1] * priors)
 
     def loss(point: Array) -> float:
         probabilities = calibration(point).probabilities(margins).reshape(len(margins), -1)

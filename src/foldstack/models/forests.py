@@ -99,7 +99,7 @@ class AdaBoost(ScikitModel):
 
         super().fit(train, watch)
         if self.context.kind != "regression":  # its own probabilities all lie near an even guess
-            self.calibration = fit_calibration(train, self.context, self._margins)
+            self.calibration = fit_calibration(train, self._margins)
 
     def _margins(self, rows: Rows) -> Any:
         return self.build(rows).fit(rows.X, self.labels(rows), sample_weight=rows.weight).decision_function

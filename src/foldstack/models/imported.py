@@ -98,7 +98,7 @@ class Imported(ScikitModel):
                 raise FoldstackError(
                     "A classifier needs `predict_proba` or `decision_function`: labels alone cannot be stacked."
                 )
-            self.calibration = fit_calibration(train, self.context, lambda rows: self._fitted(rows).decision_function)
+            self.calibration = fit_calibration(train, lambda rows: self._fitted(rows).decision_function)
 
     def predict(self, X: Any) -> Array:
         return (

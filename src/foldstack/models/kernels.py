@@ -68,7 +68,7 @@ class _KernelModel(ScikitModel):
         self.mean, self.spread = np.average(train.y, weights=train.weight), train.y.std()
         self.margins = self._machine(train)
         if self.context.kind != "regression":
-            self.calibration = fit_calibration(train, self.context, self._machine)
+            self.calibration = fit_calibration(train, self._machine)
 
     def predict(self, X: Any) -> Array:
         if self.context.kind == "regression":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Array, one_hot
+from foldstack.arrays import Array
 from foldstack.errors import FoldstackError
 from foldstack.models.base import Blueprint, Context, Model, Rows
 from foldstack.models.constant import Constant

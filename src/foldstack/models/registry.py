@@ -29,6 +29,7 @@ BUILT_IN = {
     "logistic": "linear:Logistic",
     "kernel_ridge": "kernels:KernelRidge",
     "svm": "kernels:SVM",
+    "feature_machine": "feature_machine:FeatureMachine",
     "knn": "neighbors:Neighbors",
     "mlp": "mlp:MLP",
     "constant": "constant:Constant",

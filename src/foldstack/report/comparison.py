@@ -25,7 +25,8 @@ class Comparison:
         noise = "beyond" if abs(self.gain) > 2 * self.error else "within"
         return "\n\n".join(
             [
-                f"{cell(first)} {cell(self.scores[0])}, {cell(second)} {cell(self.scores[1])}\n{cell(second)} is {verdict} by "
+                f"{cell(first)} {cell(self.scores[0])}, "
+                f"{cell(second)} {cell(self.scores[1])}\n{cell(second)} is {verdict} by "
                 f"{cell(abs(self.gain))} with a standard error of {cell(self.error)}: {noise} noise.",
                 str(self.folds),
                 str(self.differences) if self.differences else "Their settings are the same.",

@@ -43,7 +43,10 @@ def stack_text(manifest: Manifest) -> str:
     blocks = [
         str(Rows(comparison)),
         shown + (f"\nand {len(used) - _MOST_LINES} more" if len(used) > _MOST_LINES else ""),
-        f"{Rows(scores)}\ngain over the best single run: {cell(details['gain'])} with a standard error of {cell(details['gain_error'])}",
+        (
+            f"{Rows(scores)}\ngain over the best single run: "
+            f"{cell(details['gain'])} with a standard error of {cell(details['gain_error'])}"
+        ),
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -27,7 +27,8 @@ class Store:
         self._marker = self.folder / "format.json"
         if (found := (read_json(self._marker) or {}).get("format", FORMAT)) > FORMAT:
             raise FoldstackError(
-                f"{self.folder} has store format {found}, and this foldstack reads up to format {FORMAT}. Upgrade foldstack."
+                f"{self.folder} has store format {found}, and this foldstack reads up to format {FORMAT}. "
+                "Upgrade foldstack."
             )
 
     def create(self) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from foldstack.arrays import Array
 from foldstack.data.columns import read_frame
-from foldstack.data.dataset import read_times
+from foldstack.data.fold_columns import read_times
 from foldstack.data.frames import row_keys
 from foldstack.data.labels import read_labels
 from foldstack.data.numbers import numbers

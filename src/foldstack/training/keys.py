@@ -45,7 +45,7 @@ def rows_key(project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> s
 
 
 def parts_key(project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> str:
-    """All but the fold and the seed. It holds only what training takes from the metric, so a new metric may reuse fits."""
+    """All but the fold and the seed. Of the metric it holds only what training uses, so a new one may reuse fits."""
     assert recipe.model is not None
     metric, regression = project.metric, project.target.kind == "regression"
     options = {name: recipe.given().get(name) for name in ("early_stopping", "prepare", "device", "passthrough")}

@@ -31,7 +31,8 @@ def main() -> None:
     from foldstack.training.fold import execute
 
     while True:
-        result = execute(*tasks.get(), lean="--lean" in sys.argv)
+        cache, payload = tasks.get()
+        result = execute(cache, payload, lean="--lean" in sys.argv)
         sys.stdout.flush()
         pickle.dump(result, replies)
         replies.flush()

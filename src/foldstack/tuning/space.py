@@ -24,7 +24,8 @@ def _suggest(trial: optuna.Trial, name: str, values: Any) -> Any:
         return (trial.suggest_int if whole else trial.suggest_float)(name, **values)
     except (TypeError, KeyError, ValueError):
         raise FoldstackError(
-            f"The space of {name!r} is neither a list of choices nor a range such as {{ low = 0.01, high = 1.0, log = true }}."
+            f"The space of {name!r} is neither a list of choices nor a range such as "
+            f"{{ low = 0.01, high = 1.0, log = true }}."
         ) from None
 
 

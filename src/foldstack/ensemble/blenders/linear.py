@@ -52,17 +52,20 @@ class Linear(Blender):
         runs = surface.sample.pool.size
         point, scores = surface.start, surface.start_scores
         loss, moved = surface.loss(scores), np.inf
+        bias_ridge = np.diag(np.repeat([0, surface.bias_penalty], [runs, len(point) - runs]))
         for step in range(_MOST_STEPS):
             if moved > 0.002:
                 hessians = surface.hessians(scores)
-            quadratics = Quadratics(hessians, hessians @ point - surface.gradients(scores), runs)
+            quadratics = Quadratics(
+                hessians + bias_ridge / len(hessians), hessians @ point - surface.gradients(scores), runs
+            )
             if step == 0 or moved > 0.02:
                 penalty = self._penalty(quadratics)
             goal = quadratics.solve(penalty, self._non_negative(surface.sample.pool))
-            goal_scores, before = surface.scores(goal), loss + penalty / 2 * point[:runs] @ point[:runs]
+            goal_scores, before = surface.scores(goal), loss + _ridge(point, runs, penalty, surface.bias_penalty)
             for _ in range(12):
                 new_loss = surface.loss(goal_scores)
-                if (after := new_loss + penalty / 2 * goal[:runs] @ goal[:runs]) <= before:
+                if (after := new_loss + _ridge(goal, runs, penalty, surface.bias_penalty)) <= before:
                     break
                 goal, goal_scores = (goal + point) / 2, (goal_scores + scores) / 2
             else:
@@ -73,6 +76,10 @@ class Linear(Blender):
         return point
 
 
+def _ridge(point: Array, runs: int, on_weights: float, on_biases: float) -> float:
+    return float(on_weights * point[:runs] @ point[:runs] + on_biases * point[runs:] @ point[runs:]) / 2
+
+
 class _Surface:
     """Log loss, or a smoothed absolute error, as a function of the weights and biases."""
 
@@ -80,6 +87,8 @@ class _Surface:
         pool = sample.pool
         self.sample, self.scale, self.kind = sample, scale, pool.target.kind
         self.weight = None if sample.weight is None else sample.weight[:, None].astype(pool.dtype)
+        # Where classes are nearly separated, their biases would otherwise grow without bound.
+        self.bias_penalty = 4.0 * (1 if self.weight is None else self.weight.mean()) * (self.kind == "multiclass")
         self.start = np.concatenate([np.full(pool.size, 1 / pool.size), np.zeros(pool.width)])
         self.start_scores = self.scores(self.start)
         self.stride = max(1, len(sample.y) * min(pool.width, 3) // max(_CURVATURE_CELLS, 60 * pool.size))
