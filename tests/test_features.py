@@ -305,3 +305,47 @@ def test_clean_keeps_what_runs_and_submissions_depend_on(regression):
         regression.clean("line", yes=True)
     regression.clean("stack", yes=True)
     assert [row["name"] for row in regression.board()] == ["line"]
+
+
+def test_a_step_that_fails_in_a_library_fails_only_its_run(regression):
+    regression.define("odd", model="ridge", features=[{"use": "formula", "name": "f", "expression": "d = a * b"}])
+    result = fold(regression.root, "run", "odd", "knn")
+    assert (result.exit_code, "The step formula failed" in result.output) == (1, True)
+    assert [row["name"] for row in regression.board()] == ["knn"]
+    assert "The step formula failed" in fold(regression.root, "run", "odd").output
+
+
+SCRIPT = """
+import foldstack, mine
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+competition = foldstack.Competition.open(".", quiet=True)
+competition.define("piped", model=make_pipeline(FunctionTransformer(mine.pick), Ridge()))
+print(competition.run("piped")[0]["key"], competition["piped"].score)
+"""
+
+
+def test_an_object_from_a_script_follows_edits_to_the_modules_behind_it(regression):
+    (regression.root / "mine.py").write_text("from names import NAMES\n\ndef pick(frame):\n    return frame[NAMES]\n")
+    results = []
+    for names in (["a"], ["a"], ["a", "b"]):
+        (regression.root / "names.py").write_text(f"NAMES = {names}\n")
+        results.append(process(regression.root, "python", "-c", SCRIPT).stdout.split())
+    assert results[0] == results[1]
+    assert float(results[2][1]) < 0.8 * float(results[0][1])
+
+
+def test_force_runs_the_users_steps_again(regression, tmp_path):
+    (regression.root / "own.py").write_text(
+        f"def pick(frame):\n    return frame[[open({str(tmp_path / 'pick')!r}).read()]]\n"
+    )
+    regression.define("own", model="ridge", features=[{"use": "own.py:pick"}])
+    runs = []
+    for column in "ba":
+        (tmp_path / "pick").write_text(column)
+        regression.run("own", force=True)
+        runs.append(regression["own"])
+    assert runs[1].score < 0.8 * runs[0].score
+    assert regression[runs[0].version.reference].score == runs[0].score

@@ -147,3 +147,12 @@ def test_no_run_trains_on_the_holdout(tmp_path):
     np.testing.assert_array_equal(stacks[0].test, stacks[1].test)
     row = next(row for row in competition.board() if row["name"] == "stack")
     assert row["holdout"] == pytest.approx(root_mean_squared_error(table().y[held], stacks[0].oof[held]))
+
+
+def test_own_folds_from_a_float_column_and_forward_folds_from_a_file(tmp_path):
+    given = np.resize([0, 1, -1, -2, np.nan], 400)
+    competition = contest(tmp_path / "floats", frame=table().assign(part=given), column="part")
+    np.testing.assert_array_equal(folds_of(competition), np.nan_to_num(given[:300], nan=-1))
+    folds_of(forward := contest(tmp_path / "forward", time="a"))
+    with pytest.raises(FoldstackError, match="Use --time"):
+        contest(tmp_path / "mate", file=forward.root / "folds-export.csv")

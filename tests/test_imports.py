@@ -151,3 +151,18 @@ def test_an_import_is_scored_again_under_a_new_metric_but_cannot_predict(binary)
         binary.predict("stack", FRAME)
     with pytest.raises(FoldstackError, match="a run of your own"):
         binary.import_run("ridge", OOF, TEST)
+
+
+def test_without_ids_a_reordered_test_file_makes_an_import_stale(tmp_path):
+    competition = contest(tmp_path, "binary", FRAME.drop(columns="id"))
+    competition.import_run("catboost", OOF, TEST)
+    assert "is an import here" in fold(tmp_path, "run", "catboost").output
+    pd.read_csv(tmp_path / "data/test.csv")[::-1].to_csv(tmp_path / "data/test.csv", index=False)
+    assert competition.board()[0]["stale"]
+
+
+def test_an_index_that_may_be_ids_or_row_numbers_is_refused(tmp_path):
+    competition = contest(tmp_path, "binary", FRAME.assign(id=range(1, 401)))
+    ROWS[["p"]][50:300].to_csv(tmp_path / "oof.csv")
+    with pytest.raises(FoldstackError, match="ids or row numbers"):
+        competition.import_run("other", tmp_path / "oof.csv", TEST)

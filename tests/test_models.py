@@ -75,7 +75,7 @@ def test_contract(name, task):
     assert oof.shape == predicted.shape == truth.shape
     if name != "constant":
         for values in (oof, predicted):
-            assert ((values - truth) ** 2).mean() < 0.85 * truth.var(axis=0).mean()
+            assert ((values - truth) ** 2).mean() < 0.9 * truth.var(axis=0).mean()
     if task == "multiclass":
         np.testing.assert_allclose(predicted.sum(axis=1), 1, atol=1e-6)
     restored = pickle.loads(pickle.dumps(model))

@@ -203,3 +203,22 @@ def test_dates_become_features(tmp_path):
 def test_na_among_numeric_labels_is_a_missing_target(tmp_path):
     (tmp_path / "train.csv").write_text("x,y\n" + "1,0\n2,1\n" * 10 + "3,NA\n")
     assert "line 22: the target 'y' is 'NA'" in fold(tmp_path, "init", "--metric", "auc").output
+
+
+def test_a_column_that_is_blank_in_the_test_file_is_left_out(tmp_path):
+    frame = table()
+    write_contest(tmp_path, frame.assign(answer=frame.y.where(frame.index < 300)))
+    assert "lacks them: answer" in fold(tmp_path, "init", "--target", "y").output
+
+
+def test_a_stray_quote_inside_a_field_is_text(tmp_path):
+    (tmp_path / "t.csv").write_text('id,name,x\n1,"Smith, Ann",2\n2,5" nail,3\n3,"Lee, Bo",4\n')
+    assert read_table(tmp_path / "t.csv", Dialect()).text("name").to_pylist() == ["Smith, Ann", '5" nail', "Lee, Bo"]
+
+
+def test_a_row_may_end_early_only_where_cells_are_often_blank(tmp_path):
+    (tmp_path / "t.csv").write_text("id,x,note\n1,2,a\n2,3,\n3,4\n4,5,\n")
+    assert read_table(tmp_path / "t.csv", Dialect()).text("note").to_pylist() == ["a", "", "", ""]
+    (tmp_path / "t.csv").write_text("id,x,note\n1,2,a\n2,3,\n3\n4,5,\n")
+    with pytest.raises(FoldstackError, match="line 4: 1 fields"):
+        read_table(tmp_path / "t.csv", Dialect())

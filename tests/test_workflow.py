@@ -293,3 +293,19 @@ def test_the_shell_completes_run_names(regression, monkeypatch):
     for name, value in {"_FOLD_COMPLETE": "bash_complete", "COMP_WORDS": "fold show mi", "COMP_CWORD": "2"}.items():
         monkeypatch.setenv(name, value)
     assert process(regression.root, "fold").stdout.split() == ["plain,mine"]
+
+
+def test_a_run_whose_declaration_is_gone_does_not_hold_up_the_rest(graph):
+    text = (graph.root / "competition.toml").read_text()
+    (graph.root / "competition.toml").write_text(text[: text.index("\n[features.own]")])
+    replace_in(graph.root / "data/train.csv", "red", "blue")
+    graph.run()
+    assert stale(graph) == {"base_own", "meta", "final"}
+
+
+def test_a_second_init_keeps_what_was_written(tmp_path):
+    competition = contest(tmp_path, "ordinal", id=[])
+    (tmp_path / "data/my_submission.csv").write_text("id,y\n1,2\n")
+    assert fold(competition.root, "init", "--metric", "accuracy", "--refold").exit_code == 0
+    text = (tmp_path / "competition.toml").read_text()
+    assert ('task = "ordinal"' in text, "my_submission" in text, "\nid =" in text) == (True, False, False)

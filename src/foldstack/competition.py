@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from foldstack.config import CONFIG_FILE, RunSpec, check_name, parse, read_config
 from foldstack.ensemble.builder import Builder
 from foldstack.ensemble.graph import Graph
+from foldstack.errors import FoldstackError
 from foldstack.models import registry
 from foldstack.output import csv_bytes, write_output
 from foldstack.progress import Progress
@@ -186,6 +187,8 @@ class Competition:
         return self.fresh(name).submission()
 
     def predict(self, name: str, table: str | Path | pd.DataFrame, out: str | Path | None = None) -> pd.DataFrame:
+        if out and isinstance(table, str | Path) and Path(out).resolve() == Path(table).resolve():
+            raise FoldstackError(f"{out} is the table to predict, and is not overwritten. Choose another name.")
         predictions = self[name].predict(table)
         if out:
             write_output(Path(out), csv_bytes(predictions), Project(self.root))

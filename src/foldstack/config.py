@@ -16,11 +16,11 @@ Objective = Literal["squared", "absolute", "huber"]
 Preparation = Literal["none", "codes", "ordinal", "plain", "standard", "tamed", "splines"]
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-OneOrMore = BeforeValidator(_as_list)
+OneOrMore = BeforeValidator(as_list)
 Names = Annotated[list[str], OneOrMore]
 Steps = list[dict[str, Any]]
 
@@ -156,6 +156,18 @@ class Config(Spec):
             if isinstance(run.features, str) and run.features not in self.features:
                 raise ValueError(f"runs.{name}: {unknown('feature set', run.features, self.features)}")
         return self
+
+    def input_files(self) -> list[str]:
+        inline = [run.features for run in self.runs.values() if isinstance(run.features, list)]
+        joined = [
+            step.get("file") for steps in [*inline, *(each.steps for each in self.features.values())] for step in steps
+        ]
+        data, extras = self.data, [run.extra for run in self.runs.values()]
+        return [
+            str(name)
+            for name in (data.train, data.test, data.sample_submission, self.folds.file, *extras, *joined)
+            if name
+        ]
 
 
 def check_name(name: str) -> str:

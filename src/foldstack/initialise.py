@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from pyarrow import parquet
 
-from foldstack.config import CONFIG_FILE, Config, DataSpec, Dialect, FoldSpec, parse, read_config
+from foldstack.config import CONFIG_FILE, Config, DataSpec, Dialect, FoldSpec, as_list, parse, read_config
 from foldstack.config_writer import with_settings
 from foldstack.data.dataset import Dataset, Files, build_dataset
 from foldstack.data.discover import find_files, infer_settings
@@ -17,6 +17,7 @@ from foldstack.data.paths import stored_path
 from foldstack.data.splitting import make_folds
 from foldstack.data.tables import from_frame, read_table
 from foldstack.errors import listing, unknown
+from foldstack.metrics.metric import get_metric
 from foldstack.project import Project
 from foldstack.store.data import StoredData, Summary
 from foldstack.store.files import STORE_FOLDER, digest, write_text, writing
@@ -30,17 +31,17 @@ def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: 
     """`settings` belong to [data] or [folds]; a table may be a DataFrame. Returns what was inferred, in words."""
     if wrong := settings.keys() - DataSpec.model_fields.keys() - FoldSpec.model_fields.keys():
         raise unknown("setting", min(wrong), [*DataSpec.model_fields, *FoldSpec.model_fields])
-    old_text = (root / CONFIG_FILE).read_text(encoding="utf-8-sig") if (root / CONFIG_FILE).exists() else None
-    old = read_config(root) if old_text is not None else None
+    old = read_config(root) if (root / CONFIG_FILE).exists() else None
+    old_text = (root / CONFIG_FILE).read_text(encoding="utf-8-sig") if old else None
     given = _kept_settings(old, settings, data) | {
         key: value for key, value in settings.items() if key in DataSpec.model_fields
     }
-    given |= {key: [given[key]] for key in ("id", "target") if isinstance(given.get(key), str)}
+    given |= {key: list(map(str, as_list(given[key]))) for key in ("id", "target") if key in given}
     fold_changes = {key: value for key, value in settings.items() if key in FoldSpec.model_fields}
     if "file" in fold_changes:
         fold_changes["file"] = stored_path(root, _located(root, fold_changes["file"]))
 
-    sources = _sources(root, data, given)
+    sources = _sources(root, data, given, search=old is None or data is not None or "train" in settings)
     dialect = parse(
         Dialect, {key: value for key, value in given.items() if key in Dialect.model_fields}, "The settings"
     )
@@ -95,12 +96,15 @@ def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: 
 
 def _kept_settings(old: Config | None, settings: dict[str, Any], data: Path | None) -> dict[str, Any]:
     """Those of an earlier `fold init`, less what was inferred from something that now changes."""
-    kept = old.data.given() if old else {}
-    outdated = set(_ROLES) if data is not None or "train" in settings else set()
+    kept = {"id": [], **old.data.given()} if old else {}
+    outdated = {*_ROLES, *["id"] * (not kept.get("id"))} if data is not None or "train" in settings else set()
     if old and settings.get("target", old.data.target) not in (old.data.target, *old.data.target):
         outdated |= {"task", "metric", "classes", "positive"}
     if old and settings.get("metric", old.data.metric) != old.data.metric:
-        outdated |= {"task", "direction"}
+        metric = get_metric(settings["metric"], "maximize")
+        outdated |= (
+            {"direction"} if old.data.task in metric.tasks and metric.task != "ordinal" else {"task", "direction"}
+        )
     return {key: value for key, value in kept.items() if key not in outdated}
 
 
@@ -109,12 +113,12 @@ def _located(root: Path, path: str | Path) -> Path:
     return from_here if from_here.exists() and not (root / path).exists() else root / from_here
 
 
-def _sources(root: Path, data: Path | None, given: dict[str, Any]) -> dict[str, Any]:
+def _sources(root: Path, data: Path | None, given: dict[str, Any], search: bool) -> dict[str, Any]:
     named = {role: given[role] for role in _ROLES if role in given}
     sources = {
         role: source if isinstance(source, pd.DataFrame) else _located(root, source) for role, source in named.items()
     }
-    if isinstance(sources.get("train"), pd.DataFrame):
+    if not search or isinstance(sources.get("train"), pd.DataFrame):
         return sources
     places = [data] if data else [sources["train"].parent] if "train" in sources else [root / "data", root]
     return find_files(places, set(sources)) | sources

@@ -24,12 +24,8 @@ def check_output(path: Path, project: Project | None) -> None:
     if path.is_dir():
         raise FoldstackError(f"{path} is a folder. Give the name of a file.")
     if project is not None:
-        data, resolved = project.config.data, path.resolve()
-        own = [
-            (project.root / name).resolve()
-            for name in (data.train, data.test, data.sample_submission, CONFIG_FILE)
-            if name
-        ]
+        resolved = path.resolve()
+        own = [(project.root / name).resolve() for name in (*project.config.input_files(), CONFIG_FILE)]
         if any(file.is_relative_to(resolved) for file in own) or resolved.is_relative_to(project.store.folder):
             raise FoldstackError(
                 f"{path} is one of the competition's own files, and is not overwritten. Choose another name."

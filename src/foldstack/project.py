@@ -136,7 +136,7 @@ class Project:
             raise FoldstackError(
                 f"The saved Python object {path.name} is missing. Define the run again through the API."
             )
-        return usercode.loads(path.read_bytes())
+        return usercode.loads(path.read_bytes(), exact=False)
 
     def with_references(self, recipe: dict[str, Any]) -> dict[str, Any]:
         """A recipe from a script or a notebook, with its Python objects saved and named."""
@@ -152,11 +152,10 @@ class Project:
         return recipe
 
     def _reference(self, thing: object) -> str:
-        import cloudpickle
-
         if isinstance(thing, str):
             return thing
-        key = digest(cloudpickle.dumps(thing), usercode.text_of(thing))
+        payload, identity = usercode.freeze(thing)
+        key = digest(*identity)
         with writing(self.store.objects / key) as file:
-            file.write(usercode.dumps(thing))
+            file.write(payload)
         return OBJECT + key

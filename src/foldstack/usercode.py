@@ -9,6 +9,7 @@ import importlib
 import importlib.abc
 import importlib.util
 import inspect
+import io
 import linecache
 import pickle
 import sys
@@ -32,9 +33,12 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self) -> None:
         self.sources: dict[str, Source] = {}
 
-    def install(self, sources: dict[str, Source]) -> None:
-        if any(self.sources.get(name, source) != source for name, source in sources.items()):
-            for name in self.sources:  # any of them may hold a name from the changed module
+    def install(self, sources: dict[str, Source], exact: bool = True) -> None:
+        """`exact` also replaces a module that Python imported itself, since its file may have changed since."""
+        changed = any(self.sources.get(name, source) != source for name, source in sources.items())
+        loaders = [getattr(sys.modules[name], "__loader__", None) for name in sources if name in sys.modules]
+        if changed or (exact and any(loader is not self for loader in loaders)):
+            for name in self.sources | sources:  # any of them may hold a name from the changed module
                 sys.modules.pop(name, None)
         self.sources.update(sources)
         if sources and self not in sys.meta_path:
@@ -96,7 +100,10 @@ def _collect(folder: Path, name: str, found: dict[str, Source]) -> None:
 
 
 def _add(folder: Path, module: str, path: Path, found: dict[str, Source]) -> None:
-    found[module] = Source(str(path), importlib.util.decode_source(path.read_bytes()) if path.is_file() else "")
+    try:
+        found[module] = Source(str(path), importlib.util.decode_source(path.read_bytes()) if path.is_file() else "")
+    except (UnicodeDecodeError, SyntaxError):
+        raise FoldstackError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     for name in _imported_names(found[module], module):
         _collect(folder, name, found)
 
@@ -172,6 +179,28 @@ def load(root: Path, reference: str) -> Any:
         raise unknown(f"name in {place}:", name, (n for n in dir(module) if not n.startswith("_"))) from None
 
 
+def freeze(thing: object) -> tuple[bytes, list[Any]]:
+    """Like `dumps` for a script's object, with the user's modules that it refers to; and what identifies it."""
+    import cloudpickle
+
+    sources: dict[str, Source] = {}
+
+    def note(part: Any) -> Any:
+        name = getattr(part, "__module__", None) if inspect.isclass(part) or inspect.isfunction(part) else None
+        name = part.__name__ if inspect.ismodule(part) else name
+        path = getattr(sys.modules.get(name or ""), "__file__", None)
+        if name and path and name.partition(".")[0] not in ("__main__", "foldstack") and not _is_library(path):
+            _collect(Path(path).parents[name.count(".") + path.endswith("__init__.py")], name, sources)
+        return None
+
+    pickler = type("Noting", (cloudpickle.Pickler,), {"persistent_id": staticmethod(note)})(buffer := io.BytesIO())
+    pickler.dump(thing)
+    return pickle.dumps((sources, buffer.getvalue())), [
+        buffer.getvalue(),
+        {name: source.text for name, source in sources.items()},
+    ]
+
+
 def dumps(thing: object) -> bytes:
     """Pickle `thing` together with the user's modules that it may refer to."""
     import cloudpickle
@@ -179,7 +208,7 @@ def dumps(thing: object) -> bytes:
     return pickle.dumps((_importer.sources, cloudpickle.dumps(thing)))
 
 
-def loads(payload: bytes) -> Any:
+def loads(payload: bytes, exact: bool = True) -> Any:
     sources, inner = pickle.loads(payload)
-    _importer.install(sources)
+    _importer.install(sources, exact)
     return pickle.loads(inner)

@@ -47,8 +47,8 @@ class Planner:
     def plan(self, name: str, allowed: float, **options: Any) -> Plan:
         """A run that is declared already keeps its recipe, which the user may have edited."""
         entry = self.entries[name]
-        if name in self.graph.names and not options:
-            return Plan(name, self.graph.recipe(name), allowed)
+        if name in self.graph.names:
+            return Plan(name, self.graph.recipe(name).but(**options), allowed)
         run: dict[str, Any] = entry.run | options | ({"refit": True} if self.budget.traits.rows < _REFIT_ROWS else {})
         if entry.rounds:
             run["params"] = run.get("params", {}) | {"rounds": self.budget.most_rounds(entry, allowed)}
@@ -91,7 +91,7 @@ class Planner:
 
     def _least(self, entry: Entry) -> float:
         """Its cost at the highest learning rate that is worth having."""
-        return self.budget.cost(entry, entry.rate and max(entry.rate, 0.14))
+        return self.budget.cost(entry, entry.rate and (0.14 if self.budget.traits.rows < 50_000 else 0.3))
 
     def weights(self) -> dict[str, float]:
         runs = self.finished()

@@ -47,8 +47,6 @@ def submission(name: str, out: Path | None) -> None:
 @click.option("--out", type=FILE, required=True)
 def predict(name: str, table: Path, out: Path) -> None:
     """Predict new rows with a run's saved models. This unpickles them."""
-    if out.resolve() == table.resolve():
-        raise click.UsageError(f"{out} is the table to predict, and is not overwritten. Choose another name.")
     competition().predict(name, table, out)
 
 

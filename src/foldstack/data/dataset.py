@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from foldstack.arrays import Array
 from foldstack.config import DataSpec, FoldSpec
@@ -16,7 +17,7 @@ from foldstack.data.fold_columns import read_given_folds, read_groups, read_time
 from foldstack.data.folds import Splitter
 from foldstack.data.labels import read_labels, read_target
 from foldstack.data.layout import Layout
-from foldstack.data.numbers import numbers
+from foldstack.data.numbers import MISSING_TEXT, numbers
 from foldstack.data.sample import read_layout
 from foldstack.data.tables import Table, read_table
 from foldstack.data.target import Target
@@ -107,7 +108,7 @@ def _features(
     tables = [train, test] if test else [train]
     left_out = {train.require(name) for name in [*spec.target, *spec.drop, spec.weight, folds.column] if name}
     names = [name for name in train.names if name not in left_out]
-    if test and (lacking := [name for name in names if not test.find(name)]):
+    if test and (lacking := [name for name in names if not test.find(name) or _only_in_training(train, test, name)]):
         notes.append(f"Left out, because {test.name} lacks them: {listing(lacking, 20)}.")
         names = [name for name in names if name not in lacking]
 
@@ -122,6 +123,16 @@ def _features(
             columns[name] = read_column(tables, name, "date", notes)
     frame = pd.DataFrame({name: values for name, (_, values) in columns.items()}, index=range(sum(map(len, tables))))
     return frame, {name: kind for name, (kind, _) in columns.items()}, hidden
+
+
+def _only_in_training(train: Table, test: Table, name: str) -> bool:
+    """A column that is blank in every test row is often the answer under another name."""
+
+    def filled(table: Table, rows: int) -> float:
+        head = Table(table.columns.select([table.require(name)]).slice(0, rows), table.name, table.dialect)
+        return 1 - float(pc.mean(pc.is_in(head.text(name), pa.array(MISSING_TEXT, pa.large_string()))).as_py())
+
+    return len(test) >= 30 and not filled(test, 30) and not filled(test, len(test)) and filled(train, 1000) > 0.5
 
 
 def _holds_dates(tables: list[Table], name: str) -> bool:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,7 +66,8 @@ class DelimitedFile:
         limits.check(len(self.header), limits.COLUMNS, f"Columns of {self.name}", "Check its separator.")
         start = next(islice(re.finditer(r"\r\n|\r|\n|\Z", self.text), self.header_line - 1, None)).end()
         body = self.text[start:]
-        if f"{self.separator} " in re.sub(r'"[^"]*"?', "", body[:2000]):
+        first_row = re.sub(r'"[^"]*"?', "x", body[:2000]).lstrip().splitlines()[:1]
+        if any(row.count(f"{self.separator} ") > row.count(self.separator) / 2 for row in first_row):
             # pyarrow honours a quote only at the very start of a field.
             mark = re.escape(self.separator)
             body = re.sub(rf'("[^"]*")|(?<={mark}) +', lambda match: match[1] or "", body) if '"' in body else body
@@ -81,20 +82,31 @@ class DelimitedFile:
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.large_string())),
             )
         except pa.ArrowInvalid as error:
-            raise self._explain(error) from None
+            return self._read_short_rows(error)
         return pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], names=self.header)
 
     def _on_ragged(self, row: arrow_csv.InvalidRow) -> str:
         return "error" if row.text.strip(f"{self.separator} \t\x1a") else "skip"
 
-    def _explain(self, error: Exception) -> FoldstackError:
-        for line, cells in self._rows():
-            if len(cells) != len(self.header):
-                return FoldstackError(
+    def _read_short_rows(self, error: Exception) -> pa.Table:
+        """Spreadsheets may leave out a row's last cells if they are empty. That is believed of columns that often are.
+        """
+        rows, width = list(self._rows()), len(self.header)
+        whole = [cells for _, cells in rows if len(cells) == width]
+        needed = max(
+            (place + 1 for place in range(width) if sum(not cells[place] for cells in whole) <= len(whole) / 10),
+            default=0,
+        )
+        for line, cells in rows:
+            if not needed <= len(cells) <= width:
+                raise FoldstackError(
                     f"{self.name}, line {line}: {len(cells)} fields, but the header on line {self.header_line} has "
                     f"{len(self.header)}. Mend that line, or set `separator` or `skip_rows` under [data]."
                 )
-        return FoldstackError(f"{self.name} cannot be read as a table: {error}")
+        if len(whole) == len(rows):
+            raise FoldstackError(f"{self.name} cannot be read as a table: {error}")
+        columns = zip_longest(*(cells for _, cells in rows), fillvalue="")
+        return pa.table([pa.array(column, pa.large_string()) for column in columns], names=self.header)
 
 
 def _usual_width(head: Records) -> tuple[int, int]:

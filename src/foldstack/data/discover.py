@@ -8,6 +8,7 @@ from typing import Any
 from foldstack.data import ids
 from foldstack.data.dataset import Files
 from foldstack.data.labels import find_classes
+from foldstack.data.numbers import try_numbers
 from foldstack.data.paths import members
 from foldstack.data.sample import match_classes
 from foldstack.data.tables import SUFFIXES, Table
@@ -121,7 +122,7 @@ def _ids(files: Files, targets: list[str]) -> list[str]:
     for name in table.names:
         # A column called just "id" is the id even where it repeats: the repeat is then reported, not hidden.
         tables = [other for other in (files.train, files.test) if other and other.find(name)]
-        if name not in targets and _ID_NAME.fullmatch(name):
+        if name not in targets and _ID_NAME.fullmatch(name) and not (try_numbers(table, name)[0] % 1 > 0).any():
             if name.lower() == "id" and _mostly_distinct(tables[0], name):
                 return [name]
             if all(ids.is_key(other, [name]) for other in tables):

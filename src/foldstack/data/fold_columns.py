@@ -12,8 +12,9 @@ from foldstack.config import DataSpec, FoldSpec
 from foldstack.data import ids
 from foldstack.data.columns import read_column
 from foldstack.data.folds import HOLDOUT, TRAIN_ONLY
-from foldstack.data.labels import find_classes
-from foldstack.data.numbers import numbers
+from foldstack.data.labels import find_classes, spelling
+from foldstack.data.numbers import MISSING_TEXT, numbers
+from foldstack.data.paths import sidecar_of
 from foldstack.data.tables import Table, read_table
 from foldstack.errors import FoldstackError
 
@@ -56,19 +57,22 @@ def read_times_and_gap(train: Table, folds: FoldSpec) -> tuple[Array, float]:
 
 def read_given_folds(root: Path, train: Table, train_ids: pa.Array, spec: DataSpec, folds: FoldSpec) -> Array | None:
     if folds.file:
+        if sidecar_of(root / folds.file).exists():
+            raise FoldstackError(
+                f"{folds.file} holds folds that run forward in time, which a file cannot express. Use --time."
+            )
         table = read_table(root / folds.file, spec)
         name = table.find("fold") or table.names[-1]
     elif folds.column:
         table, name = train, folds.column
     else:
         return None
-    special = {"": TRAIN_ONLY, "-1": TRAIN_ONLY, "-2": HOLDOUT}
+    special = dict.fromkeys([*MISSING_TEXT, "-1"], TRAIN_ONLY) | {"-2": HOLDOUT}
     number = {
-        label: fold for fold, label in enumerate(f for f in find_classes(table, name) if f not in special)
+        label: fold
+        for fold, label in enumerate(f for f in map(spelling, find_classes(table, name)) if f not in special)
     } | special
-    given = np.array(
-        [number.get(label, number.get(label.removesuffix(".0"))) for label in table.text(name).to_pylist()]
-    )
+    given = np.array([number.get(spelling(label), TRAIN_ONLY) for label in table.text(name).to_pylist()])
     if folds.file and spec.id and all(table.find(name) and train.find(name) for name in spec.id):
         return given[ids.align(train_ids, ids.read_keys(table, spec.id), table.name, train.name)]
     if len(table) != len(train):

@@ -43,6 +43,11 @@ def read_bytes(path: Path) -> tuple[bytes, str]:
     return content, name.suffix.lower()
 
 
+def sidecar_of(file: Path) -> Path:
+    """Where `fold export` notes the folds behind a file."""
+    return file.with_name(f"{file.name}.folds.json")
+
+
 def stored_path(root: Path, path: Path) -> str:
     """Relative inside the competition's folder, so that the folder can move; absolute elsewhere."""
     for candidate in (path.absolute(), path.resolve()):

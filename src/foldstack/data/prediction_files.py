@@ -104,6 +104,10 @@ def _rows(table: Table, keys: list[str], wanted: pa.Array, partial: bool) -> Arr
         by_number, by_id = ids.positions(index, row_numbers), ids.positions(index, wanted)
         in_order = np.array_equal(by_number, np.arange(len(wanted)))
         options = [rows for rows in (by_id, by_number) if rows.min() >= 0 and len(np.unique(rows)) == len(rows)]
+        if len(options) == 2 and not in_order and not np.array_equal(by_id, by_number):
+            raise FoldstackError(
+                f"The unnamed first column of {table.name} may hold ids or row numbers. Add the id column."
+            )
         found = options[0] if options and not in_order else None
     found = np.arange(len(table)) if found is None and len(table) == len(wanted) else found
     if found is None or (len(found) < len(wanted) and not partial):

@@ -1,6 +1,6 @@
 """Checking the range and the scale of predictions that were made elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -19,8 +19,13 @@ class ValueChecker:
     y: Array
     scale: FileScale | None  # what the user says that the files are on
     trust: bool
+    typical: Array | None = None  # the run's mean OOF value, which says more than the target's about its test values
 
-    def checked(self, values: Array, file: str, is_oof: bool) -> Array:
+    def pair(self, oof: Array, oof_file: str, test: Array, test_file: str) -> tuple[Array, Array]:
+        checked = self._checked(oof, oof_file, is_oof=True)
+        return checked, replace(self, typical=np.nanmean(checked, axis=0))._checked(test, test_file, is_oof=False)
+
+    def _checked(self, values: Array, file: str, is_oof: bool) -> Array:
         target, absent = self.target, np.isnan(values).any(axis=1)
         if not len(values):
             return values
@@ -58,9 +63,9 @@ class ValueChecker:
             np.nanmax(values, axis=0) < np.minimum(y.mean(axis=0), 1.2 * logs.max(axis=0)) - 0.2 * spread
         )
         looks_logged = (y >= 0).all() and (too_small & (middle >= log_low - 1) & (middle <= log_high)).all()
-        nearer_logs = (
-            np.abs(np.nanmean(values, axis=0) - logs.mean(axis=0)) < np.abs(np.nanmean(values, axis=0) - y.mean(axis=0))
-        ).all()
+        mean = np.nanmean(values, axis=0)
+        typical = np.expm1(logs.mean(axis=0)) if self.typical is None else self.typical
+        nearer_logs = (np.abs(mean - logs.mean(axis=0)) < np.abs(mean - typical)).all()
         if self.scale in ("log1p", "log") and nearer_logs:
             return SCALES[self.scale].back(values.astype(np.float64))
         if looks_logged and nearer_logs and not self.trust:

@@ -17,6 +17,7 @@ class Builder:
     graph: Graph
     trainer: Trainer
     errors: dict[str, str] = field(default_factory=dict)
+    _new: set[str] = field(default_factory=set)
 
     def build(self, names: list[str], force: bool = False) -> None:
         """A run that fails does not stop the others; the failures are raised together at the end."""
@@ -88,12 +89,13 @@ class Builder:
                 if failed := [item for item in graph.input_names(name) if item in self.errors]:
                     raise FoldstackError(f"Its input {failed[0]} failed.")
                 inputs = graph.inputs(name)
-                earlier = graph.runs.at(name, graph.key(recipe, inputs))
+                earlier = graph.runs.newest(name, graph.key(recipe, inputs))
                 if earlier and earlier.is_whole and name not in forced:
                     self.adopt(earlier, recipe)
                 elif recipe.model and not recipe.trials:
                     if name not in graph.runs.names():  # so that a bare `fold run` resumes it after an interruption
                         graph.runs.remember(name, recipe.given())
+                        self._new.add(name)
                     self.trainer.request(Job.of(graph.project, name, recipe, inputs), force=name in forced)
                 else:
                     later.append((name, recipe, inputs))
@@ -103,7 +105,7 @@ class Builder:
             self.publish(job)
         for name, recipe, inputs in later:
             try:
-                self.adopt(self._build_one(name, recipe, inputs), recipe)
+                self.adopt(self._build_one(name, recipe, inputs, name in forced), recipe)
             except FoldstackError as error:
                 self._failed(name, str(error) if str(error).startswith(f"{name} failed") else f"{name} failed. {error}")
 
@@ -118,7 +120,7 @@ class Builder:
             self._failed(job.name, f"{job.name} failed. {error}")
         return None
 
-    def _build_one(self, name: str, recipe: RunSpec, inputs: dict[str, Version]) -> Version:
+    def _build_one(self, name: str, recipe: RunSpec, inputs: dict[str, Version], force: bool) -> Version:
         from foldstack.ensemble.blending import build_blend
         from foldstack.ensemble.publishing import store_job
 
@@ -129,7 +131,7 @@ class Builder:
         from foldstack.tuning.search import Search
 
         found = Search(Job.of(self.graph.project, name, recipe, inputs), self.trainer).run(recipe.trials)
-        self.trainer.finish(found.best[0])
+        self.trainer.finish(found.best[0], force)
         return store_job(self.graph, found.best[0], name, recipe, trials=found.history)
 
     def _rescore(self, name: str, recipe: RunSpec) -> Version:
@@ -156,4 +158,5 @@ class Builder:
 
     def _failed(self, name: str, message: str) -> None:
         self.errors[name] = message
-        self.graph.runs.forget_if_empty(name)
+        if name in self._new:
+            self.graph.runs.forget_if_empty(name)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from foldstack.data import ids
-from foldstack.ensemble.imports import sidecar_of
+from foldstack.data.paths import sidecar_of
 from foldstack.errors import FoldstackError
 from foldstack.output import check_output, csv_bytes, write_output
 from foldstack.project import Project
@@ -40,3 +40,5 @@ def export_run(project: Project, version: Version, oof: Path | None, test: Path 
 
 def export_folds(project: Project, path: Path) -> None:
     _write(project, path, project.data.ids()[0], {"fold": project.folds.assignment})
+    if project.folds.forward and path.is_file():
+        write_output(sidecar_of(path), json.dumps({"time": project.config.folds.time}).encode(), project)

@@ -52,6 +52,11 @@ class Graph:
                 raise FoldstackError(f"No run matches {item!r}. `fold board` lists the runs.")
             names += self.matching(item) if is_glob(item) else [item]
         if not changes and not new_name:
+            for name in wanted:
+                if name in registry.BUILT_IN and self.recipe(name).imported:
+                    raise FoldstackError(
+                        f"{name} is an import here. Train the model under another name: `fold run {name} --as NAME`."
+                    )
             if pinned := [name for name in names if "@" in name]:
                 raise FoldstackError(f"{pinned[0]} is a finished version, or none. Give the run's name alone.")
             if not (names := list(dict.fromkeys(names)) or [name for name in self.names if self._is_buildable(name)]):
@@ -67,16 +72,22 @@ class Graph:
         return list(variants)
 
     def _recipe_of(self, item: str) -> RunSpec:
-        if ":" in item:
+        if ":" in item or (item in registry.BUILT_IN and self.recipe(item).imported):
             return parse(RunSpec, {"model": item}, item)
         return parse(RunSpec, self.runs.find(item).manifest.recipe, item) if "@" in item else self.recipe(item)
 
     def _is_buildable(self, name: str) -> bool:
-        """Nothing here can mend a damaged recipe or an import for other folds, so they do not hold up the rest."""
+        """A stored run whose features, code or folds are gone stays stale, and does not hold up the rest."""
+        _ = self.project.basis
+        if name in self.project.config.runs or self.fresh(name):
+            return True
         try:
-            return not self.recipe(name).imported or self.runs.find(name).manifest.basis == self.project.basis
-        except DamagedRun:
-            return name in self._recipes and not self._recipes[name].imported
+            if (recipe := self.recipe(name)).imported:
+                return self.runs.find(name).manifest.basis == self.project.basis
+            self.key(recipe, {})
+            return all("@" in item or self._is_buildable(item) for item in self.input_names(name))
+        except FoldstackError:
+            return False
 
     def recipe(self, name: str) -> RunSpec:
         """From competition.toml, else from the store, else a model's defaults."""

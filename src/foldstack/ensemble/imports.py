@@ -7,6 +7,7 @@ import numpy as np
 
 from foldstack.arrays import Array
 from foldstack.config import RunSpec, check_name
+from foldstack.data.paths import sidecar_of
 from foldstack.data.prediction_files import PredictionFile, read_predictions, split_runs
 from foldstack.data.prediction_pairs import run_name
 from foldstack.data.prediction_values import FileScale, ValueChecker
@@ -16,11 +17,6 @@ from foldstack.ensemble.publishing import store_version
 from foldstack.errors import FoldstackError, listing
 from foldstack.store.files import digest, file_digest, read_json
 from foldstack.store.runs import Predictions, Version
-
-
-def sidecar_of(oof: Path) -> Path:
-    """Where `fold export` notes the folds of an OOF file."""
-    return oof.with_name(f"{oof.name}.folds.json")
 
 
 class Importer:
@@ -71,8 +67,7 @@ class Importer:
             tests, test_name = _partners(oofs, split_runs(test_file, target), test_file.name), test_file.name
         runs = {
             check_name("_".join(filter(None, [name, run_name(part) or part.lstrip("#")]))): Predictions(
-                self.checker.checked(values, oof_file.name, is_oof=True),
-                self.checker.checked(partner, test_name, is_oof=False),
+                *self.checker.pair(values, oof_file.name, partner, test_name)
             )
             for (part, values), partner in zip(oofs.items(), tests)
         }

@@ -32,7 +32,9 @@ def tune(builder: Builder, name: str, trials: int | None, seconds: float | None,
         kept = job.recipe.but(tuned=True, space={})
         builder.trainer.finish(job)
         version = store_job(graph, job, kept_name, kept, **({} if versions else {"trials": found.history}))
-        if not versions or kept_name in project.config.runs:
+        if None in kept.params.values():
+            builder.trainer.progress.note(f"{kept_name} is stored but not declared: TOML cannot say None.")
+        elif not versions or kept_name in project.config.runs:
             declare(project.root, runs={kept_name: kept.given()})
         versions.append(builder.adopt(version, kept))
     return versions

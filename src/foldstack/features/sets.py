@@ -38,7 +38,13 @@ class Pipeline:
     def fit_transform(self, frame: pd.DataFrame, fitting: Fitting) -> pd.DataFrame:
         self.steps = [step.model_copy(update={"state": {}}) for step in self.steps]
         for step in self.steps:
-            frame = step.fit_transform(frame, fitting)
+            try:
+                frame = step.fit_transform(frame, fitting)
+            except (ValueError, TypeError, KeyError) as error:
+                name = next((name for name, kind in STEPS.items() if type(step) is kind), "with your transformer")
+                raise FoldstackError(
+                    f"The step {name} failed with {type(error).__name__}: {error}. Check its settings."
+                ) from error
         return frame
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -48,12 +48,16 @@ class Watch:
 
     def see_losses(self, round_: int, losses: Sequence[float]) -> bool:
         """For a library that scores the halves itself; it calls `predict_picks` afterwards."""
+        if not self.last_round:  # where classes separate, a loss keeps falling by amounts that mean nothing
+            self._least_gain = [1e-6 * abs(loss) for loss in losses]
         self.last_round = round_
         total = sum(share * loss for share, loss in zip(self._shares, losses))
         if total < self._best or not self.best_round:
             self._best, self.best_round = total, round_
         for index, loss in enumerate(losses):
-            if not self._frozen[index] and (loss < self._lowest[index] or not self.picks[index]):
+            if not self._frozen[index] and (
+                loss < self._lowest[index] - self._least_gain[index] or not self.picks[index]
+            ):
                 self._lowest[index], self.picks[index] = loss, round_
             self._frozen[index] |= round_ - self.picks[index] >= self.patience
         return all(self._frozen)

@@ -97,7 +97,9 @@ def _leaks(project: Project, train: pd.DataFrame, explainer: _Explainer) -> Find
     labels = {name: name for name in shares}
     if any("lacks" in note for note in project.summary.notes):
         table = read_table(project.root / project.config.data.train, project.config.data)
-        for name in set(table.names) - set(project.summary.schema) - set(map(table.find, project.target.names)):
+        data = project.config.data
+        known = [*data.target, *data.drop, data.weight, project.config.folds.column]
+        for name in set(table.names) - set(project.summary.schema) - set(map(table.find, filter(None, known))):
             shares[name] = explainer.share(pd.Series(read_column([table], name, None, [])[1]))
             labels[name] = f"{name}, which is left out"
     if leaks := sorted((name for name in shares if shares[name] > _LEAK_SHARE), key=lambda name: -shares[name]):

@@ -47,6 +47,10 @@ class Summary:
         rows_key = digest(_text_key(dataset.train_ids), splitter.groups, splitter.times, dataset.given_folds)
         labels_key = digest(dataset.y, dataset.target.kind, dataset.target.classes)
         test_key = _text_key(dataset.test_ids)
+        if not id_columns:  # then only their content tells the test rows apart
+            from foldstack.data.frames import row_keys
+
+            test_key = digest(row_keys(dataset.frame.iloc[len(dataset.y) :], list(dataset.frame)))
         columns = [_column_key(column) for _, column in dataset.frame.items()]
         return cls(
             dataset.target,

@@ -128,6 +128,11 @@ class Runs:
         except TypeError:
             return None
 
+    def newest(self, name: str, key: str) -> Version | None:
+        """Of those with this key, of which a forced run can leave several."""
+        found = (self.at(name, path.name) for path in self._home(name).glob(f"{key}*"))
+        return max(filter(None, found), key=lambda version: version.manifest.created, default=None)
+
     def versions(self, name: str) -> list[Version]:
         found = (self.at(name, path.name) for path in self._home(name).glob("[!.]*") if path.is_dir())
         return sorted(filter(None, found), key=lambda version: version.manifest.created)

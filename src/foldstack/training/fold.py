@@ -88,7 +88,7 @@ def train_fold(cache: Path, task: Task) -> Outcome:
 
     indexes = [train, valid, arrays["unseen"]]
     if task.steps is None:
-        table, steps = _model_table(cache / task.table, tuple(task.hidden)), None
+        table, steps = _model_table(path := cache / task.table, tuple(task.hidden), path.stat().st_mtime_ns), None
         frames = [_take_rows(table, part) for part in indexes]
     else:
         frames, steps = _fold_features(cache, task, indexes, rows(pd.DataFrame(), train))
@@ -118,7 +118,8 @@ def _arrays(path: Path) -> dict[str, Array]:
 
 
 @lru_cache(maxsize=1)
-def _model_table(path: Path, hidden: tuple[str, ...]) -> pd.DataFrame:
+def _model_table(path: Path, hidden: tuple[str, ...], written: int) -> pd.DataFrame:
+    """`written` tells apart a table that a forced run made again."""
     return for_models(read_frame(path), hidden)
 
 
@@ -135,7 +136,7 @@ def _fold_features(cache: Path, task: Task, indexes: list[Array], train: Rows) -
     from foldstack.features.base import Fitting, Labels
 
     assert task.steps is not None
-    path = cache / "folds" / f"{digest(task.table, task.rows, task.steps_key, task.scale, task.fold)}.arrow"
+    path = cache / "folds" / task.steps_key / f"{digest(task.table, task.rows, task.scale, task.fold)}.arrow"
     with FileLock(path.with_suffix(".lock")):
         if not (is_whole_table(path) and path.with_suffix(".steps").exists()):
             np.random.seed(0)

@@ -12,7 +12,7 @@ from foldstack.arrays import Array, pool_dtype
 from foldstack.config import RunSpec
 from foldstack.metrics.scales import SCALES, linear_scale
 from foldstack.project import Project
-from foldstack.store.files import digest, is_whole_table, write_arrays
+from foldstack.store.files import digest, is_whole_table, remove, write_arrays
 from foldstack.store.runs import Version
 from foldstack.training import keys
 from foldstack.training.rows import RunRows, run_rows
@@ -49,6 +49,13 @@ class Materials:
         cut, step_keys = len(self.shared.steps) if self.shared else 0, keys.steps_key(project, steps)
         self.features_key = digest(project.summary.content_key, project.file_key(recipe.extra), step_keys[:cut])
         self.in_fold_key = digest(step_keys[cut:])
+
+    def discard_cached(self) -> None:
+        """For a forced run: the user's steps may read files that no key covers."""
+        if self.shared:  # its absence makes the table be written again
+            remove(self.project.store.parts.model_path(self.features_key))
+        if self.in_fold:
+            remove(self.project.store.cache / "folds" / self.in_fold_key)
 
     @cached_property
     def extra(self) -> ExtraRows | None:

@@ -60,6 +60,7 @@ class Trainer:
         """Ask for the whole job, or for its first `folds` folds. `ended` then yields it, perhaps with an error."""
         if force:
             self._forced.add(job)
+            job.materials.discard_cached()
         try:
             refits = job.slots([None]) if folds is None and job.refits else []
             self._requests[job] = _Request(job.slots(job.folds[:folds]), refits)
@@ -88,9 +89,9 @@ class Trainer:
                     job.parts[slot] = result.part
                     self._advance(job)
 
-    def finish(self, job: Job) -> None:
+    def finish(self, job: Job, force: bool = False) -> None:
         """Train one job while no other is under way."""
-        self.request(job)
+        self.request(job, force=force)
         for _ in self.ended():
             if job.error:
                 raise FoldstackError(job.error)

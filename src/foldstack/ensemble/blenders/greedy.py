@@ -34,8 +34,8 @@ class RankedWeights(Blender):
 
 
 class Greedy(Blender):
-    steps: int | None = Field(None, ge=1)
-    bags: int = Field(1, ge=1)
+    steps: int | None = Field(default=None, ge=1)
+    bags: int = Field(default=1, ge=1)
     negative: bool = False
 
     def fit(self, sample: Sample) -> Blend:
