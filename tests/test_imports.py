@@ -21,6 +21,7 @@ FORMS = {
     "label copy": lambda rows: rows[["id", "y", "p"] if len(rows) == 300 else ["id", "p"]].to_csv(index=False),
     "named as the target": lambda rows: rows[["id", "p"]].rename(columns={"p": "y"}).to_csv(index=False),
     "both classes": lambda rows: rows[["id", "p", "q"]].rename(columns={"p": "yes", "q": "no"}).to_csv(index=False),
+    "remarks": lambda rows: rows[["id", "p"]].assign(remark="checked").to_csv(index=False),
     "decimal commas": lambda rows: rows[["id", "p"]].to_csv(index=False, sep=";", decimal=","),
 }
 

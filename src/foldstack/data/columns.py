@@ -40,7 +40,7 @@ def read_column(
             return "number", values
     text = pa.concat_arrays([table.text(name) for table in tables])
     if kind != "id":
-        text = pc.utf8_trim_whitespace(text)
+        text = pc.utf8_trim_whitespace(pc.replace_substring(text, "\N{NO-BREAK SPACE}", " "))
         text = pc.if_else(pc.is_in(text, pa.array([*MISSING_TEXT, *tables[0].dialect.missing], text.type)), None, text)
     return kind or "text", text.dictionary_encode().to_pandas().array
 

@@ -12,7 +12,7 @@ from foldstack.arrays import Array
 from foldstack.config import Dialect
 from foldstack.data import ids
 from foldstack.data.labels import read_labels
-from foldstack.data.numbers import numbers
+from foldstack.data.numbers import looks_numeric, numbers, try_numbers
 from foldstack.data.paths import file_on_disk
 from foldstack.data.sample import match_classes
 from foldstack.data.tables import Table, TableSource, read_table
@@ -60,6 +60,7 @@ def read_predictions(
     names = [name for name in names if name != fold]
     if y is not None:
         names = _without_label(table, names, target, y[rows])
+    names = [name for name in names if not try_numbers(table, name)[1].any() or looks_numeric(table, name)] or names
     columns = {name: placed(numbers(table, name, "prediction", allow_missing=True)) for name in names}
     return PredictionFile(
         table.name, columns, placed(numbers(table, fold, "fold", allow_missing=True)) if fold else None
