@@ -46,7 +46,7 @@ def with_settings(text: str | None, sections: dict[str, dict[str, Any]], outdate
             if table.get(name) not in (value, value[0] if single else value):
                 table[name] = value[0] if single else value
             if text is None and name in _COMMENTS:
-                table.item(name).comment(_COMMENTS[name])
+                table[name].comment(_COMMENTS[name])
     return tomlkit.dumps(document) + (_EXAMPLES if text is None else "")
 
 
