@@ -74,7 +74,7 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print_row("contest", "seed", "loop s", "its best", "our best", "reached after s", "share of the loop's time")
     shares = []
-    for name in sys.argv[2:] or ["house-prices", "cirrhosis", "adult"]:
+    for name in sys.argv[2:] or ["house-prices", "cirrhosis", "churn"]:
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as scratch:
                 shares.append(compare(Path(sys.argv[1]), name, seed, Path(scratch)))

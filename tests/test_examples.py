@@ -88,3 +88,21 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
     assert str(tmp_path) in run_all(folder, "python -c 'import foldstack; print(foldstack.__file__)'")
     run_all(folder, *(f"python -m foldstack {command}" for command in ("init", "auto --time 5", "report")))
     assert len(pd.read_csv(folder / "submission.csv")) == 100
+
+
+def test_the_other_pages_snippets_run(tmp_path):
+    frame = table().assign(width=2.0, depth=lambda rows: rows.a.abs())
+    write_contest(tmp_path, frame)
+    run_all(tmp_path, "fold init")
+    pages = {name: (ROOT / f"docs/{name}.md").read_text() for name in ("models", "features", "ensembling")}
+    code = {name: "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)) for name, text in pages.items()}
+    for name, text in code.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    declared = "\n".join(re.findall(r"```toml\n(.*?)```", "".join(pages.values()), re.DOTALL))
+    own_step = re.search(r"`(\{ use = \"features.py.*?\})`", pages["features"])[1]
+    transformer = re.search(r"`(\{ use = \"sklearn.*?\})`", pages["features"])[1].replace('"x", "y"', '"a", "b"')
+    config = tmp_path / "competition.toml"
+    own_run = f'[runs.own]\nmodel = "ridge"\nfeatures = [{own_step}, {transformer}]\n'
+    config.write_text(f'plugins = ["models.py"]\n{config.read_text()}\n{declared}\n{own_run}')
+    run_all(tmp_path, "python ensembling.py", "fold run", "fold tune quantile --trials 3")
+    assert {"crossed", "huber", "own", "quantile_tuned"} <= set(run_all(tmp_path, "fold board").split())

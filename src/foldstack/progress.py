@@ -21,7 +21,7 @@ class Progress:
             print(printable(text), file=sys.stderr, flush=True)
 
     def update(self, name: str, done: int, total: int | None) -> None:
-        if self.quiet or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        if self.quiet or not sys.stderr.isatty():
             return
         if self._display is None:
             self._display = _start_display()

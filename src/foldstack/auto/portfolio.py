@@ -62,6 +62,7 @@ class Entry(Spec):
     gain: float
     seconds: float
     power: float = 1
+    width_power: float = 1
     per_output: bool = False
     rate: float | None = None
     reach: float = 1
@@ -88,4 +89,6 @@ class Portfolio(Spec):
         rows = traits.rows if entry.power > 1 else traits.rows + 1500  # small tables pay mostly for overhead
         rows = min(rows, 50_000) if entry.rounds else rows  # a net's round is a bounded number of steps
         outputs = traits.outputs if entry.per_output else 1 + 0.03 * traits.outputs
-        return float(entry.seconds * (rows / 10_000) ** entry.power * (width + 15) / 35 * outputs)
+        return float(
+            entry.seconds * (rows / 10_000) ** entry.power * ((width + 15) / 35) ** entry.width_power * outputs
+        )

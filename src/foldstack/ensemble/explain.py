@@ -15,7 +15,8 @@ from foldstack.errors import FoldstackError
 from foldstack.project import Project
 from foldstack.store.runs import Version
 
-_WORK = 1.5e9  # cells that the refits may read; beyond it, only the weightiest runs take part
+_MOST_RUNS = 60  # of a larger pool, the weightiest stand for the whole
+_WORK = 1.5e9  # cells that the refits may read, which limits how many runs are left out in turn
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ def explain(project: Project, stack: Version, work: float = _WORK) -> Explanatio
     blender = own if isinstance(own, Blender) else make_blender(method, {}, project.metric, project.target)
     stored = manifest.blend["weights"] if manifest.blend else blender.fit(fitter.pool.sample()).weights
 
-    most = max(4, int(np.sqrt(work / (10 * scorer.folds.count * fitter.pool.truth.size))))
-    taking_part = sorted(np.argsort(-np.abs(stored), kind="stable")[:most].tolist())
+    weightiest = np.argsort(-np.abs(stored), kind="stable")[:_MOST_RUNS].tolist()
+    taking_part = sorted(weightiest)
+    measured = weightiest[: max(5, int(work / (len(weightiest) * scorer.folds.count * fitter.pool.truth.size)))]
     fitter = fitter.subset(taking_part)
 
     def cross_fitted(places: list[int]) -> Array:
@@ -65,7 +67,7 @@ def explain(project: Project, stack: Version, work: float = _WORK) -> Explanatio
     decided, runs = scorer.decide(whole, rows)[0], list[dict[str, Any]]()
     for run, name in enumerate(names):
         gain = error = None
-        if run in taking_part:
+        if run in measured:
             without = cross_fitted([place for place in everyone if taking_part[place] != run])
             gain, error = scorer.difference(decided, scorer.decide(without, rows)[0], rows)
         closest = max((other for other in range(len(names)) if other != run), key=lambda other: correlation[run, other])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from foldstack.arrays import Array, Kind, take
 from foldstack.config import Objective, Preparation
 from foldstack.data.folds import Splitter
+from foldstack.errors import FoldstackError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,6 +105,15 @@ class Model:
     def space(cls, trial: Trial, kind: Kind) -> Params:
         """Parameters to try. Give each suggestion its parameter's name."""
         return {}
+
+
+def own_names(params: Params, aliases: dict[str, str], owned: dict[str, str]) -> Params:
+    """Parameters under one name each, so that a user's alias beats the default. `owned` are those that foldstack sets.
+    """
+    named = {aliases.get(name, name): value for name, value in params.items()}
+    if taken := sorted(named.keys() & owned):
+        raise FoldstackError(f"foldstack sets {taken[0]} itself. Use `{owned[taken[0]]}`.")
+    return named
 
 
 def column_share(columns: int) -> float:

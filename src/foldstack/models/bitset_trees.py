@@ -1,38 +1,46 @@
-"""Predicting many rows with a LightGBM model, several times as fast as the library does.
+"""Predicting many rows with boosted trees, several times as fast as their libraries do.
 
-The library walks each row down each tree, and mispredicts a branch at most nodes. Here the rows that reach a node
+A library walks each row down each tree, and mispredicts a branch at most nodes. Here the rows that reach a node
 are a bit set, so a split is one AND for 64 rows at a time, with no branch at all.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldstack.arrays import Array, sigmoid, softmax
+from foldstack.arrays import Array
 
 _ROWS = 32_768
 _LEAVES_A_BLOCK = 512  # with _ROWS, about what a core's cache holds
 _MOST_MASKS = 40_000
-_LINKS = {"regression": None, "regression_l1": None, "huber": None, "binary sigmoid:1": sigmoid, "multiclass": softmax}
-_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_MOST_LEAVES = 1024
 
 
-def predict(model: str, X: Array) -> Array | None:
-    """From the model's text and float32 rows. None for a kind of model that is left to the library."""
-    header, *texts = model.partition("\nend of trees")[0].split("\nTree=")
-    facts = dict(line.partition("=")[::2] for line in header.splitlines())
-    objective = facts.get("objective", "").partition(" num_class")[0]
-    if objective not in _LINKS or "average_output" in facts or "is_linear=1" in texts[0] or X.dtype != np.float32:
-        return None
-    forest = _Forest(texts)
-    if (forest.kinds & _ZERO_IS_MISSING).any() or len(forest.tests) + forest.category_count > _MOST_MASKS:
-        return None
-    totals = np.zeros((int(facts["num_tree_per_iteration"]), len(X)))
-    for start in range(0, len(X), _ROWS):
-        forest.add_to(totals[:, start : start + _ROWS], X[start : start + _ROWS])
-    scores = totals[0] if len(totals) == 1 else totals.T
-    return link(scores) if (link := _LINKS[objective]) else scores
+@dataclass(frozen=True)
+class Trees:
+    """All the leaves and all the splits, tree after tree. A tree's first split is its root."""
+
+    outputs: int  # the trees take turns among them
+    leaves: Array  # how many each tree has
+    values: Array
+    features: Array
+    thresholds: Array  # float32; a value up to it goes left
+    nan_left: Array
+    left: Array  # a split's number within its tree, or ~n for leaf n
+    right: Array
+    sets: dict[int, Array]  # for a split on categories, those that go left
+
+    def sums(self, X: Array) -> Array | None:
+        """(rows, outputs) for float32 rows; None where the bit sets would take too much memory."""
+        if X.dtype != np.float32 or self.leaves.max() > _MOST_LEAVES:
+            return None
+        forest = _Forest(self)
+        if len(forest.tests) + sum(forest.levels.values()) > _MOST_MASKS:
+            return None
+        totals = np.zeros((self.outputs, len(X)))
+        for start in range(0, len(X), _ROWS):
+            forest.add_to(totals[:, start : start + _ROWS], X[start : start + _ROWS])
+        return totals.T
 
 
 @dataclass(frozen=True)
@@ -46,49 +54,24 @@ class _Block:
 
 
 class _Forest:
-    def __init__(self, texts: list[str]) -> None:
-        trees = [dict(re.findall(r"\n(\w+)=(.*)", text)) for text in texts]
-
-        def joined(field: str, kind: type) -> Array:
-            return np.fromstring(" ".join(tree.get(field, "") for tree in trees), kind, sep=" ")
-
-        leaves = joined("num_leaves", int)
+    def __init__(self, trees: Trees) -> None:
+        leaves, self.features, self.sets = trees.leaves, trees.features, trees.sets
         self.width = 1 << int(leaves.max() - 1).bit_length()
-        self.values = np.zeros((len(trees), self.width))
-        self.values[np.arange(self.width) < leaves[:, None]] = joined("leaf_value", float)
-        if leaves.max() == 1:  # no split anywhere; `fromstring` would make a number of the empty text
-            self.kinds = self.features = left = right = thresholds = np.empty(0, dtype=int)
-        else:
-            self.kinds, self.features = joined("decision_type", int), joined("split_feature", int)
-            left, right, thresholds = joined("left_child", int), joined("right_child", int), joined("threshold", float)
-        starts, owner = np.concatenate([[0], np.cumsum(leaves - 1)]), np.repeat(np.arange(len(trees)), leaves - 1)
-        self._read_numeric_tests(thresholds)
-        self._read_category_sets(trees, owner, thresholds)
-        self.blocks = self._plan(starts, owner, left, right)
+        self.values = np.zeros((len(leaves), self.width))
+        self.values[np.arange(self.width) < leaves[:, None]] = trees.values
 
-    def _read_numeric_tests(self, thresholds: Array) -> None:
-        with np.errstate(over="ignore"):
-            rounded = thresholds.astype(np.float32)
-        rounded = np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-        nan_left = np.where(self.kinds & _NAN_IS_MISSING, (self.kinds & _DEFAULT_LEFT) > 0, thresholds >= 0)
-        keys = (self.features * 2 + nan_left) << 32 | rounded.view(np.uint32)
-        _, firsts, self.test_of = np.unique(np.where(self.kinds & _CATEGORICAL, keys[:1], keys), True, True)
-        self.tests = list(zip(self.features[firsts].tolist(), rounded[firsts], nan_left[firsts].tolist()))
-
-    def _read_category_sets(self, trees: list[dict[str, str]], owner: Array, thresholds: Array) -> None:
-        self.sets: dict[int, Array] = {}
+        self.on_categories = np.isin(np.arange(len(self.features)), list(self.sets))
+        keys = (self.features * 2 + trees.nan_left) << 32 | trees.thresholds.view(np.uint32)
+        _, firsts, self.test_of = np.unique(np.where(self.on_categories, keys[:1], keys), True, True)
+        self.tests = list(
+            zip(self.features[firsts].tolist(), trees.thresholds[firsts], trees.nan_left[firsts].tolist())
+        )
         self.levels: dict[int, int] = {}
-        parsed = -1
-        for node in np.flatnonzero(self.kinds & _CATEGORICAL).tolist():
-            if owner[node] != parsed:
-                tree = trees[parsed := owner[node]]
-                bounds = [32 * int(word) for word in tree["cat_boundaries"].split()]
-                words = np.fromstring(tree["cat_threshold"], np.int64, sep=" ").astype("<u4")
-                bits = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
-            start, stop = bounds[int(thresholds[node]) : int(thresholds[node]) + 2]
-            self.sets[node], feature = bits[start:stop].nonzero()[0], int(self.features[node])
-            self.levels[feature] = max(self.levels.get(feature, 0), stop - start)
-        self.category_count = sum(self.levels.values())
+        for feature, members in zip(self.features[list(self.sets)].tolist(), self.sets.values()):
+            self.levels[feature] = max(self.levels.get(feature, 0), int(members[-1]) + 1 if len(members) else 0)
+
+        starts, owner = np.concatenate([[0], np.cumsum(leaves - 1)]), np.repeat(np.arange(len(leaves)), leaves - 1)
+        self.blocks = self._plan(starts, owner, trees.left, trees.right)
 
     def _plan(self, starts: Array, owner: Array, left: Array, right: Array) -> list[_Block]:
         size, count = max(1, _LEAVES_A_BLOCK // self.width), len(self.values)
@@ -141,7 +124,7 @@ class _Forest:
         reach = np.empty((2 * leaf_rows, words), dtype=np.uint64)
         for block in self.blocks:
             goes_left = masks[self.test_of[block.nodes]]
-            for own in np.flatnonzero(self.kinds[block.nodes] & _CATEGORICAL).tolist():
+            for own in np.flatnonzero(self.on_categories[block.nodes]).tolist():
                 node = block.nodes.start + own
                 np.bitwise_or.reduce(categories[self.features[node]][self.sets[node]], axis=0, out=goes_left[own])
             reach[:leaf_rows], reach[block.roots] = 0, np.iinfo(np.uint64).max

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from foldstack.arrays import Array, Kind, take
-from foldstack.errors import FoldstackError
-from foldstack.models.base import Model, Params, Rows
+from foldstack.models.base import Model, Params, Rows, own_names
 from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
 
 if TYPE_CHECKING:
@@ -76,9 +75,7 @@ class CatBoost(Model):
 
     @classmethod
     def resolve(cls, params: Params) -> Params:
-        if owned := sorted(params.keys() & _OWNED):
-            raise FoldstackError(f"foldstack sets CatBoost's {owned[0]} itself. Use `{_OWNED[owned[0]]}`.")
-        return cls.defaults | {_ALIASES.get(name, name): value for name, value in params.items()}
+        return cls.defaults | own_names(params, _ALIASES, _OWNED)
 
     @property
     def _rate(self) -> float:

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from foldstack.arrays import Array, Kind
-from foldstack.errors import FoldstackError
-from foldstack.models import bitset_trees
-from foldstack.models.base import Model, Params, Rows, column_share
+from foldstack.models.base import Model, Params, Rows, column_share, own_names
 from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
+from foldstack.models.tree_formats import predict_lightgbm
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -51,7 +50,7 @@ class LightGBM(Model):
     }
 
     def _settings(self) -> Params:
-        """By canonical name, the user's last: LightGBM would silently let a default beat the user's alias."""
+        """By canonical name: LightGBM would silently let a default beat the user's alias."""
         context = self.context
         settings: Params = {
             "objective": _OBJECTIVES[context.objective] if context.kind == "regression" else context.kind,
@@ -60,10 +59,7 @@ class LightGBM(Model):
             "verbosity": -1,
             "deterministic": True,
         }
-        for name, value in self.params.items():
-            if (canonical := _canonical_names()[name]) in _OWNED:
-                raise FoldstackError(f"foldstack sets LightGBM's {name} itself. Use `{_OWNED[canonical]}`.")
-            settings[canonical] = value
+        settings |= own_names(self.params, _canonical_names(), _OWNED)
         settings.setdefault(
             "bagging_freq", int(settings["bagging_fraction"] < 1 and settings.get("boosting") != "goss")
         )
@@ -103,11 +99,7 @@ class LightGBM(Model):
         self.text = booster.model_to_string(kept)
 
     def predict(self, X: Any) -> Array:
-        if (
-            len(X) >= _MANY_ROWS
-            and isinstance(X, np.ndarray)
-            and (fast := bitset_trees.predict(self.text, X)) is not None
-        ):
+        if len(X) >= _MANY_ROWS and isinstance(X, np.ndarray) and (fast := predict_lightgbm(self.text, X)) is not None:
             return fast
         import lightgbm
 

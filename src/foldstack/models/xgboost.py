@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from foldstack.arrays import Array, Kind
-from foldstack.errors import FoldstackError
-from foldstack.models.base import Model, Params, Rows, column_share
+from foldstack.models.base import Model, Params, Rows, column_share, own_names
 from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
+from foldstack.models.tree_formats import predict_xgboost
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -22,6 +22,7 @@ _OBJECTIVES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
 }
+_MANY_ROWS = 15_000  # below it, reading the trees costs more than bit sets save
 _ALIASES = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha", "random_state": "seed"}
 _NATIVE_ONLY = ("seed", "huber_slope", "quantile_alpha", "tweedie_variance_power", "rate_drop", "skip_drop", "one_drop")
 _OWNED = {"early_stopping_rounds": "early_stopping", "n_jobs": "--jobs", "device": "device"}
@@ -49,9 +50,7 @@ class XGBoost(Model):
 
     @classmethod
     def resolve(cls, params: Params) -> Params:
-        if owned := sorted(params.keys() & _OWNED):
-            raise FoldstackError(f"foldstack sets XGBoost's {owned[0]} itself. Use `{_OWNED[owned[0]]}`.")
-        return cls.defaults | {_ALIASES.get(name, name): value for name, value in params.items()}
+        return cls.defaults | own_names(params, _ALIASES, _OWNED)
 
     @property
     def _rate(self) -> float:
@@ -98,6 +97,8 @@ class XGBoost(Model):
 
     def predict(self, X: Any) -> Array:
         self.booster.set_param({"nthread": self.context.threads})
+        if len(X) >= _MANY_ROWS and (fast := predict_xgboost(self.booster, X)) is not None:
+            return fast
         return np.asarray(self.booster.inplace_predict(np.ascontiguousarray(X)))
 
     def importance(self) -> Array:

@@ -32,7 +32,7 @@ def figure(title: str, traces: Sequence[Any], x: str = "", y: str = "", **layout
         "yaxis": {"title": {"text": text(y)}, "automargin": True, "gridcolor": "#eceff2", "zerolinecolor": "#d5dae0"},
         "template": "none",
         "height": 380,
-        "margin": {"t": 50, "r": 20, "b": 50, "l": 60},
+        "margin": {"t": 50, "r": 20, "b": 60, "l": 60},
         "showlegend": sum(trace.showlegend is not False for trace in traces) > 1,
     }
     return go.Figure(list(traces), base).update_layout(**layout)
@@ -49,7 +49,8 @@ def _bars(title: str, values: dict[str, float], x: str, errors: list[float] | No
         title,
         [bars],
         x,
-        yaxis={"autorange": "reversed", "type": "category", "dtick": 1},
+        xaxis_exponentformat="none",
+        yaxis={"autorange": "reversed", "type": "category", "dtick": 1, "ticksuffix": " "},
         height=max(380, 110 + 19 * len(values)),
     )
 
@@ -243,11 +244,13 @@ def stack_graph(runs: Runs, top: Version) -> go.Figure:
         }
         x, y = np.column_stack([places[source], places[goal]])
         traces.append(go.Scatter(x=x, y=y, mode="lines", line=line, hoverinfo="skip", showlegend=False))
+        siblings = levels[nodes[goal].manifest.level]
+        along = 0.12 + 0.4 * (siblings.index(goal) + 0.3) / len(siblings)  # apart from the labels of other goals
         if abs(weight) >= 0.005:
             labels.append(
                 {
-                    "x": x[0] + 0.3 * (x[1] - x[0]),
-                    "y": y[0] + 0.3 * (y[1] - y[0]),
+                    "x": x[0] + along * (x[1] - x[0]),
+                    "y": y[0] + along * (y[1] - y[0]),
                     "text": f"{weight:.2f}",
                     "font": {"size": 11, "color": BLUE},
                     "bgcolor": "white",

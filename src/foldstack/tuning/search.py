@@ -82,7 +82,11 @@ class Search:
         if not (complete := self._complete()):
             raise FoldstackError(self.errors[0] if self.errors else "No trial ended. Allow more trials or more time.")
         ranked = sorted(complete, key=lambda trial: -base.project.metric.sign * (trial.value or 0))
-        distinct = {digest(trial.user_attrs["params"]): trial.user_attrs["params"] for trial in ranked}
+        distinct = {
+            digest(trial.user_attrs["params"]): trial.user_attrs["params"]
+            for trial in ranked
+            if trial.user_attrs["params"] or trial is ranked[0]
+        }
         history = [
             {"trial": t.number, "score": t.value, "pruned": t.state == TrialState.PRUNED, **t.user_attrs}
             for t in self.study.get_trials(deepcopy=False, states=_ENDED)
