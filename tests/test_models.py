@@ -7,7 +7,6 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-import xgboost
 from conftest import QUICK, configure, contest, fold, process, replace_in, stale, table
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
@@ -20,9 +19,9 @@ from foldstack.data.folds import Splitter
 from foldstack.data.frames import normalised
 from foldstack.models import registry
 from foldstack.models.base import Context, Rows
+from foldstack.models.lightgbm_trees import predict_lightgbm
 from foldstack.models.predictor import Predictor
 from foldstack.models.stopping import Watch
-from foldstack.models.tree_formats import predict_lightgbm, predict_xgboost
 
 SMALL = {
     "lightgbm": QUICK,
@@ -256,7 +255,7 @@ def test_cuda_without_a_gpu_is_a_clear_error(regression, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_bit_set_predictions_equal_the_libraries(seed):
+def test_bit_set_predictions_equal_lightgbms(seed):
     random = np.random.default_rng(seed)
     X = random.normal(size=(36_000, 6)).round(seed % 4).astype(np.float32)
     X[:, 0], X[:, 1] = random.integers(150, size=len(X)), random.integers(4, size=len(X))
@@ -276,20 +275,6 @@ def test_bit_set_predictions_equal_the_libraries(seed):
         "num_threads": 1,
     }
     booster = lightgbm.train(params, lightgbm.Dataset(X[:2000], y[:2000], categorical_feature=[0, 1]), 25)
-    coded = np.column_stack([np.nan_to_num(X[:, 0], nan=150), X[:, 1:]])
-    data = xgboost.DMatrix(coded[:2000], y[:2000], feature_types=list("ccqqqq"), enable_categorical=True)
-    settings = {
-        "objective": ["reg:squarederror", "binary:logistic", "multi:softprob"][seed % 3],
-        "num_class": 3 if objective == "multiclass" else 0,
-        "max_depth": random.choice([1, 3, 9]),
-        "gamma": params["min_gain_to_split"],
-        "max_cat_to_onehot": 5,
-        "nthread": 1,
-    }
-    other = xgboost.train(settings, data, 25)
-    coded[::7, 3], coded[::11, 0] = np.nan, 4000
-    np.testing.assert_allclose(predict_xgboost(other, coded), other.inplace_predict(coded), atol=1e-5)
-
     X[::7, 3], X[::11, 0] = np.nan, 4000  # missing where training had no such value, and an unseen category
     np.testing.assert_allclose(predict_lightgbm(booster.model_to_string(), X), booster.predict(X), atol=1e-12)
 

@@ -89,7 +89,7 @@ class DelimitedFile:
         return "error" if row.text.strip(f"{self.separator} \t\x1a") else "skip"
 
     def _read_short_rows(self, error: Exception) -> pa.Table:
-        """Spreadsheets may leave out a row's last cells if they are empty. That is believed of columns that often are."""
+        """Spreadsheets may leave out a row's last cells if they are empty. That is believed where many are."""
         rows, width = list(self._rows()), len(self.header)
         whole = [cells for _, cells in rows if len(cells) == width]
         needed = max(

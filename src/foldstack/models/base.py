@@ -108,7 +108,7 @@ class Model:
 
 
 def own_names(params: Params, aliases: dict[str, str], owned: dict[str, str]) -> Params:
-    """Parameters under one name each, so that a user's alias beats the default. `owned` are those that foldstack sets."""
+    """Parameters under one name each, so that a user's alias beats the default. foldstack sets the `owned`."""
     named = {aliases.get(name, name): value for name, value in params.items()}
     if taken := sorted(named.keys() & owned):
         raise FoldstackError(f"foldstack sets {taken[0]} itself. Use `{owned[taken[0]]}`.")

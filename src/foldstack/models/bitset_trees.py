@@ -1,6 +1,6 @@
-"""Predicting many rows with boosted trees, several times as fast as their libraries do.
+"""Predicting many rows with boosted trees, several times as fast as LightGBM does.
 
-A library walks each row down each tree, and mispredicts a branch at most nodes. Here the rows that reach a node
+The library walks each row down each tree, and mispredicts a branch at most nodes. Here the rows that reach a node
 are a bit set, so a split is one AND for 64 rows at a time, with no branch at all.
 """
 

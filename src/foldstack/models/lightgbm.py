@@ -10,8 +10,8 @@ import numpy as np
 
 from foldstack.arrays import Array, Kind
 from foldstack.models.base import Model, Params, Rows, column_share, own_names
+from foldstack.models.lightgbm_trees import predict_lightgbm
 from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
-from foldstack.models.tree_formats import predict_lightgbm
 
 if TYPE_CHECKING:
     from optuna import Trial

@@ -10,7 +10,6 @@ import numpy as np
 from foldstack.arrays import Array, Kind
 from foldstack.models.base import Model, Params, Rows, column_share, own_names
 from foldstack.models.stopping import Watch, boosting_patience, most_rounds, usual_rate
-from foldstack.models.tree_formats import predict_xgboost
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -22,7 +21,6 @@ _OBJECTIVES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
 }
-_MANY_ROWS = 15_000  # below it, reading the trees costs more than bit sets save
 _ALIASES = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha", "random_state": "seed"}
 _NATIVE_ONLY = ("seed", "huber_slope", "quantile_alpha", "tweedie_variance_power", "rate_drop", "skip_drop", "one_drop")
 _OWNED = {"early_stopping_rounds": "early_stopping", "n_jobs": "--jobs", "device": "device"}
@@ -97,8 +95,7 @@ class XGBoost(Model):
 
     def predict(self, X: Any) -> Array:
         self.booster.set_param({"nthread": self.context.threads})
-        if len(X) >= _MANY_ROWS and (fast := predict_xgboost(self.booster, X)) is not None:
-            return fast
+        # Bit sets, which serve LightGBM, lose here: XGBoost's category sets hold nearly all of a column's levels.
         return np.asarray(self.booster.inplace_predict(np.ascontiguousarray(X)))
 
     def importance(self) -> Array:
