@@ -30,10 +30,19 @@ SOURCES = {
     "concrete": Source("modeldata/concrete", "compressive_strength", "rmse", False),
     "leaves": Source("modeldata/leaf_id_flavia", "species", "logloss", False),
     "diamond-cut": Source("ggplot2/diamonds", "cut", "logloss", False),
-    "digits": Source("sklearn/digits", "target", "logloss", True),
-    "job-length": Source("modeldata/hpc_data", "class", "logloss", True),
-    "churn": Source("modeldata/mlc_churn", "churn", "auc", True),
-    "computers": Source("Ecdat/Computers", "price", "rmse", True),
+    "digits": Source("sklearn/digits", "target", "logloss", False),
+    "job-length": Source("modeldata/hpc_data", "class", "logloss", False),
+    "churn": Source("modeldata/mlc_churn", "churn", "auc", False),
+    "computers": Source("Ecdat/Computers", "price", "rmse", False),
+    "hotel-rates": Source("modeldata/hotel_rates", "avg_price_per_room", "rmse", False),
+    "airport": Source("nycflights13/weather", "origin", "logloss", False, ("time_hour",)),
+    "vote": Source("carData/BEPS", "vote", "logloss", False),
+    "storms": Source("dplyr/storms", "status", "logloss", True, ("category",)),
+    "deliveries": Source("modeldata/deliveries", "time_to_delivery", "rmse", True),
+    "credit": Source("modeldata/credit_data", "Status", "auc", True),
+    "films": Source("ggplot2movies/movies", "rating", "rmse", True, ("title",)),
+    "spam": Source("DAAG/spam7", "yesno", "auc", True),
+    "pitches": Source("Stat2Data/Kershaw", "Class", "logloss", True, ("Outcome", "Result", "Swing", "ABEvent", "Time")),
 }
 
 
