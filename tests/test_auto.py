@@ -1,12 +1,14 @@
 """`fold auto`. How well it keeps to the clock is measured in benchmarks/."""
 
 import tomllib
+from dataclasses import fields
 
 import numpy as np
 import pytest
 from conftest import contest, fits, process, stale, table
 
 from foldstack.auto.portfolio import Portfolio
+from foldstack.auto.traits import Traits
 from foldstack.config import RunSpec
 from foldstack.features.sets import build_pipelines
 from foldstack.models import registry
@@ -18,7 +20,11 @@ def test_every_recipe_is_valid():
         recipe = RunSpec.model_validate(entry.run | ({"inputs": "any"} if entry.level == 2 else {}))
         for kind in ("regression", "multiclass"):
             assert registry.blueprint(recipe.model, recipe.params, kind, str)
-        assert recipe.features is None or build_pipelines(portfolio.features[recipe.features].steps, str)
+        assert entry.features in portfolio.features
+    traits = Traits(*range(len(fields(Traits))))
+    for each in [*portfolio.features.values(), *portfolio.opening.values()]:
+        assert sum(len(part.steps) for part in build_pipelines(each.steps, str)) == len(each.steps)
+        assert np.isfinite(traits.total(each.adds) + traits.total(each.seconds))
 
 
 def test_it_makes_ordinary_runs_and_a_second_call_goes_further(regression):
@@ -44,6 +50,17 @@ def test_other_tasks_and_folds(tmp_path, task, settings):
     result = competition.auto(4)
     assert len(result.submission()) == 100
     assert not list(tmp_path.glob(".foldstack/logs/*"))
+
+
+def test_it_finds_what_text_holds(tmp_path):
+    frame, random = table(), np.random.default_rng(1)
+    deck, mood = random.integers(2, size=(2, 400))
+    frame["cabin"] = [f"{'AB'[side]}/{row}" for row, side in enumerate(deck)]
+    frame["note"] = [f"a {('bad', 'fine')[side]} house, number {row}" for row, side in enumerate(mood)]
+    competition = contest(tmp_path, frame=frame.assign(y=frame.y + 10 * deck + 10 * mood))
+    result = competition.auto(12)
+    assert result.score < 3
+    np.testing.assert_allclose(competition.predict("auto", tmp_path / "data/test.csv").y, result.test[:, 0], 1e-5)
 
 
 def test_too_little_time_still_leaves_a_submission(binary):

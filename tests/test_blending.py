@@ -109,6 +109,14 @@ def test_linear_equals_logistic_regression_on_logits(rows):
     np.testing.assert_allclose([*blend.weights, *blend.bias], [*reference.coef_[0], *reference.intercept_], atol=2e-3)
 
 
+def test_hedged_predicts_halfway_between_greedy_and_linear():
+    y, runs = simulated("regression", 500, 5)
+    blends = {method: fit(method, "rmse", "regression", y, runs) for method in ("greedy", "linear", "hedged")}
+    greedy, linear, hedged = (blend.weights @ runs[:, :, 0] + (blend.bias or 0) for blend in blends.values())
+    assert np.abs(greedy - linear).max() > 0.1
+    np.testing.assert_allclose(hedged, (greedy + linear) / 2)
+
+
 def test_linear_reaches_the_optimum_for_classes_and_absolute_error():
     y, runs = simulated("multiclass", 1000, 4)
 
@@ -188,7 +196,18 @@ def test_noise_scores_as_noise_under_every_method(tmp_path):
     random = np.random.default_rng(0)
     competition = imported(tmp_path, random.integers(2, size=2000), [], "auc")
     competition.import_run("noise", random.random((2000, 200)), random.random((50, 200)))
-    for method in ("mean", "median", "geometric", "rank", "ranked_weights", "greedy", "linear", "optuna", "auto"):
+    for method in (
+        "mean",
+        "median",
+        "geometric",
+        "rank",
+        "ranked_weights",
+        "greedy",
+        "linear",
+        "hedged",
+        "optuna",
+        "auto",
+    ):
         stack = competition.stack(method=method, trials=8 if method in ("optuna", "auto") else None)
         assert len(stack.weights) == 200
         assert abs(stack.score - 0.5) < 3 * 0.013, method  # the standard error of an AUC on these rows

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK, configure, contest, fits, fold, folds_of, process, table
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import TargetEncoder
 
 from foldstack import Competition, FoldstackError
@@ -29,6 +30,7 @@ STEP_RECIPES = {
     "as_category": [{"use": "as_category", "columns": "c"}, {"use": "target_encode", "columns": ["c", "id"]}],
     "target_encode": [{"use": "target_encode", "columns": [":categories", "g"], "stats": ["mean", "std", "max"]}],
     "best_pairs": [{"use": "best_pairs"}, {"use": "target_encode"}],
+    "neighbors": [{"use": "neighbors"}],
     "bins": [{"use": "bins", "count": 4}],
     "digits": [{"use": "digits", "columns": "c"}],
     "arithmetic": [{"use": "arithmetic", "operations": ["*", "/"], "standardize": True}],
@@ -82,7 +84,11 @@ def test_no_label_reaches_its_own_prediction_and_predict_agrees(tmp_path, settin
 def apply(step, frame, y=None, splitter=None):
     frame, built = normalised(frame), build_step(step, str)
     outputs = None if y is None else np.asarray(y, dtype=float).reshape(len(frame), -1)
-    labels = None if y is None else Labels(outputs, outputs, list("pqr"), None, splitter or Splitter(len(frame)), False)
+    labels = (
+        None
+        if y is None
+        else Labels(outputs, outputs, list("pqr")[: outputs.shape[1]], None, splitter or Splitter(len(frame)), False)
+    )
     return built, built.fit_transform(frame, Fitting([], len(frame), labels))
 
 
@@ -122,6 +128,53 @@ def test_encoding_a_unique_category_finds_nothing(tmp_path, group):
     competition = Competition.init(tmp_path, train=train, target="y", group=group, quiet=True)
     competition.define("encoded", model="lightgbm", params=QUICK, features=[{"use": "target_encode", "columns": "g"}])
     assert abs(competition.run()[0]["score"] - 0.5) < 0.07
+
+
+def interacting(rows=1500):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.uniform(-2, 2, (rows, 8)), columns=list("abcdefgh"))
+    return frame, (np.sin(2 * frame.b) * np.sin(2 * frame.e) + 3 * frame.g).to_numpy()
+
+
+def test_neighbors_find_the_columns_that_interact_and_beat_a_plain_distance():
+    frame, y = interacting()
+    step, _ = apply({"use": "neighbors", "dimensions": 2}, frame[:1000], y[:1000])
+    assert set(frame.columns[step.state["kept"]]) == {"b", "e"}
+    kriged = step.transform(frame[1000:])["neighbors(kriged)"] * y[:1000].std() + y[:1000].mean()
+    plain = KNeighborsRegressor().fit(frame[:1000], y[:1000]).predict(frame[1000:])
+    assert np.std(kriged - y[1000:]) < 0.2 * np.std(plain - y[1000:])
+
+
+def test_the_nearest_neighbor_is_never_of_the_same_group_or_later():
+    groups = np.arange(300) // 3
+    frame, y = pd.DataFrame({"x": groups * 1.0}), np.random.default_rng(0).normal(size=100)[groups]
+    own = (y - y.mean()) / y.std()
+    _, plain = apply({"use": "neighbors"}, frame, y)
+    _, grouped = apply({"use": "neighbors"}, frame, y, Splitter(300, groups=groups))
+    assert np.isclose(plain["neighbors(mean1)"], own, atol=1e-5).mean() > 0.9
+    assert not np.isclose(grouped["neighbors(mean1)"], own, atol=1e-5).any()
+    time = np.arange(300.0)
+    _, forward = apply({"use": "neighbors"}, frame, time, Splitter(300, times=time))
+    assert (forward["neighbors(mean16)"][30:] < ((time - time.mean()) / time.std())[30:]).all()
+
+
+def test_text_steps_find_their_own_columns():
+    numbers = np.arange(300)
+    frame = pd.DataFrame(
+        {
+            "cabin": [f"{'ABC'[n % 3]}/{n}" for n in numbers],
+            "code": [f"{n}-{n % 7}-x" for n in numbers],
+            "word": [f"w{n}" for n in numbers],
+            "few": [f"a/{n % 5}" for n in numbers],
+            "note": [f"{WORDS[n % 4]} number {n}" for n in numbers],
+        }
+    )
+    _, parts = apply({"use": "split"}, frame)
+    assert list(parts)[5:] == ["part(cabin,1)", "part(cabin,2)", "part(code,1)", "part(code,2)", "part(code,3)"]
+    np.testing.assert_array_equal(parts["part(code,2)"], numbers % 7)
+    assert list(apply({"use": "tfidf", "components": 1, "keep": True}, frame)[1]) == [*frame, "tfidf(note,1)"]
+    with pytest.raises(FoldstackError, match="'word' share no separator"):
+        apply({"use": "split", "columns": "word"}, frame)
 
 
 def test_best_pairs_finds_an_interaction():
@@ -319,6 +372,7 @@ SCRIPT = """
 import foldstack, mine
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import FunctionTransformer
 
 competition = foldstack.Competition.open(".", quiet=True)
@@ -349,3 +403,33 @@ def test_force_runs_the_users_steps_again(regression, tmp_path):
         runs.append(regression["own"])
     assert runs[1].score < 0.8 * runs[0].score
     assert regression[runs[0].version.reference].score == runs[0].score
+
+
+def test_a_forced_run_that_fails_leaves_other_runs_able_to_predict(regression, tmp_path):
+    (regression.root / "own.py").write_text(
+        f"def pick(frame):\n    return frame[[open({str(tmp_path / 'pick')!r}).read()]]\n"
+    )
+    (tmp_path / "pick").write_text("a")
+    for name in ("ridge", "knn"):
+        regression.define(name, model=name, features=[{"use": "own.py:pick"}])
+    regression.run()
+    (tmp_path / "pick").write_text("absent")
+    with pytest.raises(FoldstackError, match="KeyError"):
+        regression.run("knn", force=True)
+    (tmp_path / "pick").write_text("a")
+    predicted = regression.predict("ridge", regression.root / "data/test.csv")
+    np.testing.assert_allclose(predicted.y, regression["ridge"].test[:, 0])
+
+
+def test_force_renews_a_meta_models_features(regression, tmp_path):
+    (regression.root / "own.py").write_text(
+        f"def pick(frame):\n    return frame[[open({str(tmp_path / 'pick')!r}).read()]]\n"
+    )
+    regression.define("meta", model="ridge", inputs=["constant"], features=[{"use": "own.py:pick"}])
+    scores = []
+    for column in "ba":
+        (tmp_path / "pick").write_text(column)
+        scores.append(regression.run("meta", force=True)[0]["score"])
+    assert scores[1] < 0.8 * scores[0]
+    predicted = regression.predict("meta", regression.root / "data/test.csv")
+    np.testing.assert_allclose(predicted.y, regression["meta"].test[:, 0])

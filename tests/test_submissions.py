@@ -148,7 +148,7 @@ def test_every_task_goes_through_every_suitable_blend(tmp_path, task):
     competition.run("lightgbm", set=QUICK, as_="trees")
     competition.run("ridge", "knn")
     sign, worst = Project(tmp_path).metric.sign, competition.board()[-1]["score"]
-    methods = ["mean", "median", "ranked_weights", "greedy", "linear", "auto"]
+    methods = ["mean", "median", "ranked_weights", "greedy", "linear", "hedged", "auto"]
     methods += {"ordinal": ["vote"], "binary": ["rank", "geometric"], "multilabel": ["rank"]}.get(task, [])
     stacks = [competition.stack(method=method) for method in methods]
     stacks += [competition.stack(method="optuna", trials=5), competition.stack(meta="ridge", trials=2)]

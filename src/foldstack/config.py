@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -10,6 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from foldstack.errors import FoldstackError, unknown
 
 CONFIG_FILE = "competition.toml"
+
+PREDICTION = "run:"  # marks the columns of a meta model that are other runs' predictions
 
 Task = Literal["regression", "binary", "multiclass", "ordinal", "multilabel"]
 Objective = Literal["squared", "absolute", "huber"]
@@ -25,16 +28,21 @@ Names = Annotated[list[str], OneOrMore]
 Steps = list[dict[str, Any]]
 
 
+def known_settings(given: Any, known: Collection[str]) -> Any:
+    """For a validator: pydantic adds the place to a ValueError."""
+    for name in given if isinstance(given, dict) else ():
+        if name not in known:
+            raise ValueError(str(unknown("setting", name, known)))
+    return given
+
+
 class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _suggest_settings(cls, given: Any) -> Any:
-        for name in given if isinstance(given, dict) else ():
-            if name not in cls.model_fields:
-                raise ValueError(str(unknown("setting", name, cls.model_fields)))
-        return given
+        return known_settings(given, cls.model_fields)
 
     def given(self) -> dict[str, Any]:
         """The settings that differ from their defaults. Keys are made from these, so a new setting stales nothing."""
@@ -83,6 +91,9 @@ class FoldSpec(Spec):
     column: str | None = None
     file: str | None = None
     holdout: float = Field(0, ge=0, lt=1)
+
+    def stratifies(self, task: Task) -> bool:
+        return task != "regression" and self.shuffle if self.stratify is None else self.stratify
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

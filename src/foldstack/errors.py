@@ -1,6 +1,6 @@
 """The one error that users are meant to see, and helpers that word it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -12,6 +12,12 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     texts = [str(name)[:60] for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def refuse_unknown(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(what, name, known)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> FoldstackError:

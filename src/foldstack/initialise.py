@@ -10,15 +10,15 @@ from pyarrow import parquet
 
 from foldstack.config import CONFIG_FILE, Config, DataSpec, Dialect, FoldSpec, as_list, parse, read_config
 from foldstack.config_writer import with_settings
-from foldstack.data.dataset import Dataset, Files, build_dataset
+from foldstack.data.dataset import Files, build_dataset
 from foldstack.data.discover import find_files, infer_settings
-from foldstack.data.folds import Folds
 from foldstack.data.paths import stored_path
 from foldstack.data.splitting import make_folds
 from foldstack.data.tables import from_frame, read_table
-from foldstack.errors import listing, unknown
+from foldstack.errors import refuse_unknown
 from foldstack.metrics.metric import get_metric
 from foldstack.project import Project
+from foldstack.report.inferred import describe
 from foldstack.store.data import StoredData, Summary
 from foldstack.store.files import STORE_FOLDER, digest, write_text, writing
 from foldstack.store.folds import FrozenFolds
@@ -29,8 +29,7 @@ _IGNORED = (f"{STORE_FOLDER}/", "data/", "submission*.csv", "report.html", "__py
 
 def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: bool) -> list[str]:
     """`settings` belong to [data] or [folds]; a table may be a DataFrame. Returns what was inferred, in words."""
-    if wrong := settings.keys() - DataSpec.model_fields.keys() - FoldSpec.model_fields.keys():
-        raise unknown("setting", min(wrong), [*DataSpec.model_fields, *FoldSpec.model_fields])
+    refuse_unknown("setting", settings, [*DataSpec.model_fields, *FoldSpec.model_fields])
     old = read_config(root) if (root / CONFIG_FILE).exists() else None
     old_text = (root / CONFIG_FILE).read_text(encoding="utf-8-sig") if old else None
     given = _kept_settings(old, settings, data) | {
@@ -91,7 +90,7 @@ def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: 
     if text != old_text:
         write_text(root / CONFIG_FILE, text)
     _ignore(root / ".gitignore")
-    return _describe(project.config, dataset, folds)
+    return describe(project.config, dataset, folds)
 
 
 def _kept_settings(old: Config | None, settings: dict[str, Any], data: Path | None) -> dict[str, Any]:
@@ -134,44 +133,3 @@ def _ignore(path: Path) -> None:
     if STORE_FOLDER + "/" not in lines:
         with path.open("a") as file:
             file.write("\n" * bool(lines) + "".join(f"{pattern}\n" for pattern in _IGNORED if pattern not in lines))
-
-
-def _describe(config: Config, dataset: Dataset, folds: Folds) -> list[str]:
-    data, spec, target, layout = config.data, config.folds, dataset.target, dataset.layout
-    kinds = [kind for name, kind in dataset.schema.items() if name not in dataset.hidden]
-    classes = f"; classes {listing(target.classes[0], 12)}" if target.classes and len(target.names) == 1 else ""
-    positive = f"; positive {target.classes[0][1]}" if target.task == "binary" else ""
-    rule = (
-        "forward in " + spec.time
-        if spec.time
-        else "your own"
-        if spec.column or spec.file
-        else f"grouped by {spec.group}"
-        if spec.group
-        else ""
-    )
-    rule = rule or (
-        "stratified"
-        if (target.task != "regression" and spec.shuffle if spec.stratify is None else spec.stratify)
-        else "plain"
-    )
-    cells = {
-        "values": "values" if target.kind == "regression" else "probabilities",
-        "classes": "a probability for each class",
-    }
-    return [
-        f"train       {data.train} ({len(dataset.y):,} rows)",
-        f"test        {data.test} ({len(dataset.test_ids):,} rows)" if data.test else "test        none",
-        f"id          {listing(data.id) or 'none; rows are known by their number'}",
-        f"target      {listing(target.names)} ({target.task}{classes}{positive})",
-        f"metric      {data.metric}",
-        (
-            f"features    {len(kinds)} ({kinds.count('number')} numbers, {kinds.count('text')} text, "
-            f"{kinds.count('date')} dates)"
-        ),
-        f"folds       {folds.count}, {rule}"
-        + (f"; {folds.holdout.sum():,} rows held out" if folds.holdout.any() else ""),
-        f"submission  {listing(layout.header)} ({cells.get(layout.cells, layout.cells.replace('_', '-'))}"
-        + (f", as in {data.sample_submission})" if data.sample_submission else ")"),
-        *dataset.notes,
-    ]

@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from foldstack.auto.portfolio import Entry, Portfolio, Traits
+from foldstack.auto.portfolio import Entry, Portfolio
+from foldstack.auto.traits import Traits
 from foldstack.training.job import Job
 
 _RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3)
@@ -32,6 +33,13 @@ class Budget:
         hundreds = 1 if rate is None else (entry.reach * self.distance + _PATIENCE) / rate / 100
         return self._unit(entry) * (entry.rounds / 100 if entry.rounds else hundreds)
 
+    def least_cost(self, entry: Entry) -> float:
+        """At the highest learning rate that is worth having."""
+        return self.cost(entry, entry.rate and (0.14 if self.traits.rows < 50_000 else 0.3))
+
+    def features_cost(self, entry: Entry) -> float:
+        return self.traits.total(self.portfolio.features[entry.features].seconds) * self.fits
+
     def _unit(self, entry: Entry) -> float:
         # A booster's pace depends on the table as much as on the machine, so it tells less about other models.
         return float(self.portfolio.seconds(entry, self.traits) * self.pace ** (1 if entry.rate else 0.3) * self.fits)
@@ -39,9 +47,9 @@ class Budget:
     def most_rounds(self, entry: Entry, allowed: float) -> int:
         return int(max(5, min(float(f"{115 * allowed / self._unit(entry):.2g}"), 20_000 if entry.rate else 200)))
 
-    def fitted_rate(self, entry: Entry, allowed: float, lowest: float) -> tuple[float, int]:
+    def fitted_rate(self, entry: Entry, allowed: float) -> tuple[float, int]:
         """The lowest learning rate that should stop in time, and the rounds at which it must."""
-        rates = [rate for rate in _RATES if rate >= lowest]
+        rates = [rate for rate in _RATES if rate >= (entry.rate or 0)]
         rate = next((rate for rate in rates if self.cost(entry, rate) <= allowed), rates[-1])
         return rate, self.most_rounds(entry, allowed)
 

@@ -3,24 +3,30 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from foldstack.auto.budget import Budget
+from foldstack.auto.deepening import Deepener
 from foldstack.auto.plans import PREFIX, Plan, Planner
-from foldstack.auto.portfolio import Portfolio, Traits
+from foldstack.auto.portfolio import Portfolio
+from foldstack.auto.traits import Traits
 from foldstack.config import RunSpec
 from foldstack.config_writer import declare
 from foldstack.ensemble.builder import Builder
 from foldstack.ensemble.stacking import resolve_inputs
 from foldstack.errors import FoldstackError
+from foldstack.store.frames import read_frame
 from foldstack.store.runs import Version
 from foldstack.training.job import Job
+from foldstack.training.materials import Materials
 
 NAME = "auto"
-_STACK = {"methods": ["greedy", "linear"], "meta": False}  # the plain mean of a portfolio trails its best run
+_STACK = {"methods": ["hedged", "greedy", "linear"], "meta": False}  # a portfolio's plain mean trails its best run
 _OVERRUN = 2  # how far past its allowance a run may be heading, after its first fold, and still go on
+_OPENING_SHARE = 0.15
 _START_UP = 2.0  # seconds that a worker may spend on imports
 
 
@@ -38,23 +44,34 @@ class Campaign:
         self.project = project = builder.graph.project
         self.graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": f"{PREFIX}*"}))
         fits = project.folds.count * (1.4 if project.folds.forward else 1.1)
-        self.budget = Budget(
-            Portfolio.load(), Traits.of(project), self.end, self.trainer.scheduler.executor.cores, fits
-        )
+        self.budget = Budget(*self._portfolio(seconds), self.end, self.trainer.scheduler.executor.cores, fits)
         self.planner = Planner(self.graph, self.budget)
         self.made: dict[str, RunSpec] = {}
         self._spare_time_for_the_stack()
 
+    def _portfolio(self, seconds: float) -> tuple[Portfolio, Traits]:
+        """The opening steps make columns, so the traits are taken again after them."""
+        project, portfolio = self.project, Portfolio.load()
+        traits = Traits.of(project, project.data.frame())
+        if opening := portfolio.opening_steps(traits, _OPENING_SHARE * seconds):
+            materials = Materials(project, RunSpec.model_validate({"model": "constant", "features": opening}), {})
+            try:
+                traits = Traits.of(project, read_frame(project.store.cache / materials.table_file))
+            except FoldstackError as error:
+                self.trainer.progress.note(f"Text stays as it is: {error}")
+                opening = []
+        return portfolio.suited(traits, opening), traits
+
     def run(self) -> Version:
-        planner = self.planner
+        planner, deepener = self.planner, Deepener(self.planner)
         try:
             with threadpool_limits(1):
                 self._probe()
-                self._train(planner.portfolio_plans())
-                spared = planner.second_level_cost()
-                self._train(planner.deeper_plans(spared))
-                if spared and len(planner.finished()) > 1:
-                    self._train(planner.second_level_plans())
+                second_level = planner.second_level()
+                spared = sum(second_level.values())
+                self._train(chain(planner.portfolio_plans(spared), deepener.plans(spared)))
+                self._train(planner.second_level_plans(second_level))
+                self._train(chain(planner.portfolio_plans(0), deepener.plans(0)))
                 return self._stack()
         finally:
             self._declare()
@@ -69,10 +86,9 @@ class Campaign:
 
     def _probe(self) -> None:
         """A quick booster, which shows how fast the machine is and how many rounds the table bears."""
-        name, entry = next(iter(self.planner.entries.items()))
-        jobs = self._train([self.planner.plan(name, 0.15 * self.budget.core_seconds())])
+        jobs = self._train([self.planner.probe_plan()])
         if jobs and jobs[0].params.get("n_estimators"):
-            self.budget.learn(entry, jobs[0])
+            self.budget.learn(self.planner.entries[jobs[0].name], jobs[0])
 
     def _train(self, plans: Iterable[Plan]) -> list[Job]:
         """A run's first fold shows what it will cost. One that would eat the budget is dropped there."""
@@ -118,7 +134,7 @@ class Campaign:
 
     def _still_needed(self, job: Job) -> float:
         newest = job.parts[job.recipe.seeds[-1], job.folds[0]].facts["seconds"]
-        return float(newest * (len(job.folds) - 1 + job.refits) * (2 if self.project.folds.forward else 1))
+        return float(newest * (len(job.folds) - 1 + bool(job.refit_slots)) * (2 if self.project.folds.forward else 1))
 
     def _drop(self, job: Job, active: dict[Job, _Attempt], reason: str) -> None:
         del active[job]
@@ -138,14 +154,16 @@ class Campaign:
         if not any(graph.fresh(name) for name in graph.names if name != NAME):  # too little time for any model
             graph.define(f"{PREFIX}constant", RunSpec.model_validate({"model": "constant"}))
             self.builder.build([f"{PREFIX}constant"])
-        inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + list(self.planner.finished(level=2))
+        inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + self.planner.useful_second_level()
         graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": inputs, "params": _STACK}))
         self.builder.build([NAME])
         return graph.usable(NAME)
 
     def _declare(self) -> None:
         """Into competition.toml, with each feature set under a name unless the user has changed that set."""
-        sets = {PREFIX + name: features.steps for name, features in self.budget.portfolio.features.items()}
+        sets = {
+            PREFIX + name: features.steps for name, features in self.budget.portfolio.features.items() if features.steps
+        }
         declared, runs = self.project.config.features, dict[str, dict[str, Any]]()
         usable = {name: steps for name, steps in sets.items() if name not in declared or declared[name].steps == steps}
         for name, recipe in self.made.items():

@@ -49,7 +49,7 @@ def show_stack(run: Run) -> None:
 @run_argument("runs", nargs=-1, metavar="[RUN]...")
 @click.option(
     "--method",
-    help="auto (the default), vote, mean, median, geometric, rank, ranked_weights, greedy, linear or optuna.",
+    help="auto (the default), vote, mean, median, geometric, rank, ranked_weights, greedy, linear, hedged or optuna.",
 )
 @click.option(
     "--meta",

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from foldstack.arrays import Array
 from foldstack.data.dates import try_dates
-from foldstack.data.numbers import MISSING_TEXT, looks_numeric, try_numbers
+from foldstack.data.numbers import MISSING_TEXT, is_typed_number, looks_numeric, try_numbers
 from foldstack.data.tables import Table
 from foldstack.errors import FoldstackError, listing
 
@@ -24,7 +24,7 @@ def read_column(
     """One column of several tables, end to end. The kind is inferred from them all where it is None."""
     if kind is None and any(pa.types.is_dictionary(table[name].type) for table in tables):
         kind = "text"
-    if kind in (None, "date") and not any(_is_typed_number(table[name].type) for table in tables):
+    if kind in (None, "date") and not any(is_typed_number(table[name].type) for table in tables):
         parts = [try_dates(table, name) for table in tables]
         if kind or any(parts):
             dated = [part or _no_dates(table, name) for table, part in zip(tables, parts)]
@@ -32,9 +32,7 @@ def read_column(
                 return "date", values
     if kind == "date":
         raise FoldstackError(f"{tables[0].name}: column {name!r} holds numbers, but held dates in training. Mend it.")
-    if kind == "number" or (
-        kind is None and (_is_typed_number(tables[0][name].type) or looks_numeric(tables[0], name))
-    ):
+    if kind == "number" or (kind is None and (is_typed_number(tables[0][name].type) or looks_numeric(tables[0], name))):
         parsed = [try_numbers(table, name) for table in tables]
         if (values := _accept(tables, name, parsed, "number", bool(kind), notes)) is not None:
             return "number", values
@@ -43,10 +41,6 @@ def read_column(
         text = pc.utf8_trim_whitespace(pc.replace_substring(text, "\N{NO-BREAK SPACE}", " "))
         text = pc.if_else(pc.is_in(text, pa.array([*MISSING_TEXT, *tables[0].dialect.missing], text.type)), None, text)
     return kind or "text", text.dictionary_encode().to_pandas().array
-
-
-def _is_typed_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
 def _no_dates(table: Table, name: str) -> tuple[Array, Array]:

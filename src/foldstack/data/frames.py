@@ -23,9 +23,6 @@ DATE_PARTS: dict[str, Callable[[Any], Any]] = {
 }
 USUAL_DATE_PARTS = ["days", "year", "month", "day", "weekday", "hour"]
 
-# Marks the columns of a meta model that are other runs' predictions.
-PREDICTION = "run:"
-
 
 def is_category(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)

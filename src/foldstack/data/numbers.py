@@ -20,14 +20,16 @@ _WRITTEN_WITH = {
 }
 
 
+def is_typed_number(kind: pa.DataType) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
+    return any(test(kind) for test in tests)
+
+
 def try_numbers(table: Table, name: str) -> tuple[Array, Array]:
     """The column's numbers with NaN elsewhere, and a mask of the cells that are neither a number nor missing."""
     column = table[name]
     none_bad = np.zeros(len(table), dtype=bool)
-    if any(
-        test(column.type)
-        for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    ):
+    if is_typed_number(column.type):
         return pc.cast(column, pa.float64(), safe=False).to_numpy(), none_bad
     text = table.text(name)
     text = pc.if_else(pc.is_in(text, pa.array([*_MISSING_NUMBER, *table.dialect.missing], text.type)), None, text)

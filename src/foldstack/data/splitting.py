@@ -13,7 +13,7 @@ from foldstack.errors import FoldstackError
 
 def make_folds(spec: FoldSpec, target: Target, y: Array, splitter: Splitter, given: Array | None, gap: float) -> Folds:
     """`given` holds the user's own fold numbers; `gap` is in the unit of the splitter's times."""
-    stratify = target.task != "regression" and spec.shuffle if spec.stratify is None else spec.stratify
+    stratify = spec.stratifies(target.task)
     strata = _strata(target, y) if stratify else np.zeros(len(y), dtype=np.int64)
     assignment = np.full(len(y), HOLDOUT, dtype=np.int16)
     held = _holdout(spec, strata, splitter) if spec.holdout else np.zeros(len(y), dtype=bool)

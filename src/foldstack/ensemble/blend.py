@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from foldstack.arrays import Array, one_hot, pool_dtype, ranks
+from foldstack.arrays import Array, per_output, pool_dtype, ranks
 from foldstack.data.target import Target
 from foldstack.metrics.decisions import Decider
 from foldstack.metrics.metric import METRICS
@@ -68,8 +68,7 @@ class Blend:
             return np.column_stack([self._ordinal_vote(columns, used, decider, mean, j) for j in range(mean.shape[1])])
 
         def ballots(run: int) -> Array:
-            labels = decider.apply(columns(run, "none"))
-            return one_hot(labels, mean.shape[1]) if target.task == "multiclass" else labels
+            return per_output(decider.apply(columns(run, "none")), mean.shape[1])
 
         return np.asarray(self._sum(ballots, used) * (1 - 1e-6) + 1e-6 * mean)
 

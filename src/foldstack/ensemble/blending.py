@@ -1,15 +1,13 @@
 """Making a blend run from its recipe."""
 
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Array
 from foldstack.config import RunSpec, parse
 from foldstack.ensemble import choice
-from foldstack.ensemble.blend import Blend, columns_of
+from foldstack.ensemble.blend import columns_of
 from foldstack.ensemble.blenders import make_blender
 from foldstack.ensemble.blenders.base import Blender
 from foldstack.ensemble.crossfit import CrossFitter
@@ -18,7 +16,7 @@ from foldstack.ensemble.publishing import store_job, store_version
 from foldstack.errors import FoldstackError
 from foldstack.project import Project
 from foldstack.store.runs import Predictions, Version
-from foldstack.training.job import Job, mean_of
+from foldstack.training.job import Job
 from foldstack.training.rows import predicted_rows
 from foldstack.training.trainer import Trainer
 
@@ -45,10 +43,6 @@ def fitter_of(project: Project, inputs: dict[str, Version]) -> CrossFitter:
     return CrossFitter(project.scorer, lambda run: versions[run].oof(), len(versions), predicted_rows(project, inputs))
 
 
-def apply_blend(blend: Blend, load: Any, project: Project) -> Array:
-    return mean_of([blend.apply(columns_of(load), project.target)], project.metric)
-
-
 def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inputs: dict[str, Version]) -> Version:
     project, started, versions = graph.project, time.perf_counter(), list(inputs.values())
     fitter, details = fitter_of(project, inputs), dict[str, Any](method=recipe.blend)
@@ -61,11 +55,10 @@ def build_blend(graph: Graph, trainer: Trainer, name: str, recipe: RunSpec, inpu
     del fitter
     trainer.progress.finish(name)
 
-    no_test = np.empty((0, len(project.target.outputs)))
-    test = (
-        apply_blend(fitted.blend, lambda run: versions[run].test(), project) if project.summary.test_rows else no_test
-    )
-    predictions, helpers = Predictions(mean_of([fitted.oof], project.metric), test), dict[str, Version]()
+    test = np.empty((0, len(project.target.outputs)))
+    if project.summary.test_rows:
+        test = fitted.blend.apply(columns_of(lambda run: versions[run].test()), project.target)
+    predictions, helpers = Predictions(*map(project.metric.floored, (fitted.oof, test))), dict[str, Version]()
     details["weights"] = dict(zip(inputs, fitted.blend.weights))
     if (
         isinstance(blender, choice.Auto)
@@ -92,29 +85,26 @@ def _try_meta_level(
     graph: Graph, trainer: Trainer, name: str, inputs: dict[str, Version], blended: Predictions, details: dict[str, Any]
 ) -> tuple[Predictions, dict[str, Version]]:
     """Small boosted trees on the weightiest runs, averaged with the blend. If kept, they are a version of the run."""
-    project = graph.project
+    project, scorer, metric = graph.project, graph.project.scorer, graph.project.metric
     weightiest = sorted(inputs, key=lambda label: -abs(details["weights"][label]))[:_META_INPUTS]
     recipe = RunSpec.model_validate(_META | {"inputs": weightiest})
     job = Job.of(project, name, recipe, {label: inputs[label] for label in weightiest})
-    for folds in (_META_FIRST_FOLDS, None):  # most show at once that they gain nothing
-        trainer.request(job, folds)
-        if list(trainer.ended()) and job.error:
-            trainer.progress.note(f"No meta level was tried: {job.error}")
+    method, first = f"{details['method']}+meta", job.folds[:_META_FIRST_FOLDS]
+    try:
+        trainer.finish(job, folds=len(first))  # most show at once that they gain nothing
+        if not choice.is_clear_gain(scorer, metric.mean_of([blended.oof, job.oof(first)]), blended.oof, 0)[0]:
+            details["comparison"].append({"method": method, "score": None, "error": None})
             return blended, {}
-        if (
-            folds
-            and not choice.is_clear_gain(
-                project.scorer, mean_of([blended.oof, job.oof(job.folds[:folds])], project.metric), blended.oof, 0
-            )[0]
-        ):
-            details["comparison"].append({"method": f"{details['method']}+meta", "score": None, "error": None})
-            return blended, {}
+        trainer.finish(job)
+    except FoldstackError as error:
+        trainer.progress.note(f"No meta level was tried: {error}")
+        return blended, {}
     meta = job.predictions()
-    oof, test = (mean_of(pair, project.metric) for pair in ([blended.oof, meta.oof], [blended.test, meta.test]))
-    gains, score = choice.is_clear_gain(project.scorer, oof, blended.oof)
-    details["comparison"].append({"method": f"{details['method']}+meta", "score": score, "error": None})
+    mixed = Predictions(metric.mean_of([blended.oof, meta.oof]), metric.mean_of([blended.test, meta.test]))
+    gains, score = choice.is_clear_gain(scorer, mixed.oof, blended.oof)
+    details["comparison"].append({"method": method, "score": score, "error": None})
     if not gains:
         return blended, {}
-    details["method"] += "+meta"
+    details["method"] = method
     details["weights"] = {label: weight / 2 for label, weight in details["weights"].items()} | {"(meta)": 0.5}
-    return replace(blended, oof=oof, test=test), {"(meta)": store_job(graph, job, name, recipe)}
+    return mixed, {"(meta)": store_job(graph, job, name, recipe)}

@@ -131,7 +131,7 @@ class Builder:
         from foldstack.tuning.search import Search
 
         found = Search(Job.of(self.graph.project, name, recipe, inputs), self.trainer).run(recipe.trials)
-        self.trainer.finish(found.best[0], force)
+        self.trainer.finish(found.best[0], force=force)
         return store_job(self.graph, found.best[0], name, recipe, trials=found.history)
 
     def _rescore(self, name: str, recipe: RunSpec) -> Version:

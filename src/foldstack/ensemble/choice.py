@@ -17,6 +17,7 @@ from foldstack.metrics.scoring import Scorer
 
 _NOISE = 1  # standard errors
 _CLEAR_GAIN = 2
+_ON_LOGITS = ("linear", "hedged")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def choose(fitter: CrossFitter, auto: Auto, on_step: Callable[[int, int], None] 
     settings = {"optuna": {"trials": auto.trials}}
     blenders = {method: make_blender(method, settings.get(method, {}), metric, scorer.target) for method in methods}
     fits: dict[str, Fitted] = {}
-    for method in sorted(methods, key="linear".__eq__):  # the linear blend needs the pool on another scale
+    for method in sorted(methods, key=_ON_LOGITS.__contains__):  # those need the pool on another scale
         on_step(len(fits), len(methods))
         fits[method] = fitter.fit(blenders[method])
 
@@ -62,7 +63,7 @@ def choose(fitter: CrossFitter, auto: Auto, on_step: Callable[[int, int], None] 
     method = next(m for m in methods if m == best or behind[m].gain <= _NOISE * behind[m].error)
     comparison = [{"method": m, "score": scores[m], "error": behind[m].error if m in behind else None} for m in methods]
 
-    if metric.name in ("logloss", "brier") and method != "linear" and can_fit:
+    if metric.name in ("logloss", "brier") and method not in _ON_LOGITS and can_fit:
         calibrated = Calibrated(inner=blenders[method])
         fit = fitter.fit(calibrated)
         gains, score = is_clear_gain(scorer, fit.oof, fits[method].oof)

@@ -66,7 +66,7 @@ class CrossFitter:
 
     def fit(self, blender: Blender) -> Fitted:
         pool, folds, target = self.pool, self.scorer.folds, self.scorer.target
-        final, oof = blender.fit(pool.sample()), np.full((len(folds.assignment), pool.width), np.nan)
+        final, oof = blender.fit_once(pool.sample()), np.full((len(folds.assignment), pool.width), np.nan)
 
         def fill(rows: slice, blend: Blend) -> None:
             oof[self.rows[rows]] = blend.apply(lambda run, scale: pool.matrix(scale)[run, rows], target)
@@ -77,7 +77,8 @@ class CrossFitter:
         for fold in range(folds.count) if blender.reads_labels else ():
             train, valid = np.flatnonzero(folds.trains(fold)[firsts]), np.flatnonzero(folds.assignment[firsts] == fold)
             if len(train) and len(valid):
-                fill(slice(pool.bounds[valid[0]], pool.bounds[valid[-1] + 1]), blender.fit(pool.sample(train.tolist())))
+                blend = blender.fit_once(pool.sample(train.tolist()))
+                fill(slice(pool.bounds[valid[0]], pool.bounds[valid[-1] + 1]), blend)
         if np.isnan(oof).all():
             raise FoldstackError(
                 "Only one fold has OOF values, so fitted weights cannot be scored. Use --method mean, or more folds."

@@ -19,7 +19,7 @@ from foldstack.ensemble.blenders.fixed import shares
 from foldstack.errors import FoldstackError, listing, unknown
 
 _METHODS = ("vote", "mean", "median", "geometric", "rank", "ranked_weights")
-_NEED_LABELS = ("auto", "greedy", "linear", "optuna")
+_NEED_LABELS = ("auto", "greedy", "linear", "hedged", "optuna")
 
 
 class _Settings(Dialect):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import one_hot
+from foldstack.arrays import per_output
 from foldstack.metrics.metric import Metric
 from foldstack.metrics.scales import SCALES
 from foldstack.metrics.scoring import Scorer
@@ -63,10 +63,7 @@ def evidence(scorer: Scorer, predictions: Predictions) -> dict[str, Any]:
 
 def _constant_score(scorer: Scorer) -> float:
     rows = np.arange(0, len(scorer.y), 1 + len(scorer.y) // 20_000)
-    truth = (
-        one_hot(scorer.y[rows], len(scorer.target.outputs)) if scorer.target.kind == "multiclass" else scorer.y[rows]
-    )
-    scale = SCALES[scorer.metric.scale]
+    truth, scale = per_output(scorer.y[rows], len(scorer.target.outputs)), SCALES[scorer.metric.scale]
     constant = np.tile(scale.back(scale.forward(truth).mean(axis=0)), (len(rows), 1))
     decided = scorer.decider.apply(constant) if scorer.metric.decides else constant
     return float(np.nan_to_num(scorer.metric.score(scorer.y[rows], decided, None, scorer.target.kind == "binary")))

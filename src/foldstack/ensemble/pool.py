@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Array, one_hot, pool_dtype
+from foldstack.arrays import Array, per_output, pool_dtype
 from foldstack.data.target import Target
+from foldstack.ensemble.blend import Blend
 from foldstack.metrics.metric import Metric
 from foldstack.metrics.scales import SCALES
 
@@ -29,7 +29,7 @@ class Pool:
     metric: Metric
     target: Target
     units: float = np.inf  # independent rows, or groups of rows
-    fitted: dict[str, Any] = field(default_factory=dict)  # what one method leaves for another that starts from it
+    fitted: dict[str, Blend] = field(default_factory=dict)
     _matrices: dict[str, Array] = field(default_factory=dict)
     _grams: dict[int, Array] = field(default_factory=dict)
 
@@ -64,12 +64,7 @@ class Pool:
     @cached_property
     def truth(self) -> Array:
         """What a perfect run would predict, on the metric's scale."""
-        truth = (
-            one_hot(self.y, self.width)
-            if self.target.kind == "multiclass"
-            else SCALES[self.metric.scale].forward(self.y)
-        )
-        return truth.astype(self.dtype)
+        return per_output(SCALES[self.metric.scale].forward(self.y), self.width).astype(self.dtype)
 
     @cached_property
     def centre(self) -> Array:

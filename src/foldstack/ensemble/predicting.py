@@ -18,7 +18,6 @@ from foldstack.metrics.metric import get_metric
 from foldstack.store.data import Summary
 from foldstack.store.runs import Version
 from foldstack.store.store import Store
-from foldstack.training.job import mean_of
 from foldstack.training.materials import input_columns
 
 
@@ -42,15 +41,15 @@ def predict(store: Store, version: Version, table: Table, notes: list[str]) -> A
         inputs = list(manifest.inputs.values())
         if manifest.blend:
             blend = Blend.from_json(manifest.blend)
-            blended = mean_of([blend.apply(columns_of(lambda run: of(inputs[run])), summary.target)], metric)
-            return mean_of([blended, *map(of, inputs[len(blend.weights) :])], metric)  # with any meta level of `auto`
+            blended = metric.floored(blend.apply(columns_of(lambda run: of(inputs[run])), summary.target))
+            return metric.mean_of([blended, *map(of, inputs[len(blend.weights) :])])  # with any meta level of `auto`
         frame: pd.DataFrame = raw
         if manifest.shared_steps:
             frame = unpickle(manifest.shared_steps, manifest.name).transform(frame)
         for label, source in manifest.inputs.items():
             frame = with_columns(frame, input_columns(label, of(source), summary.target, metric.scale))
         models = (unpickle(key, manifest.name) for key in manifest.final_parts)
-        return mean_of([model.predict(frame) for model in models], metric)
+        return metric.mean_of([model.predict(frame) for model in models])
 
     return np.asarray(of(version.reference))
 

@@ -7,7 +7,8 @@ import pandas as pd
 from foldstack.config import Names, OneOrMore
 from foldstack.data.frames import is_category, row_keys, with_columns
 from foldstack.errors import FoldstackError
-from foldstack.features.base import Fitting, Step, choose_columns
+from foldstack.features.base import Fitting, Step
+from foldstack.features.columns import choose_columns
 
 Statistic = Literal["mean", "median", "std", "min", "max", "sum", "count", "nunique", "first", "last"]
 _FOR_ANY_COLUMN = ("count", "nunique", "first", "last")

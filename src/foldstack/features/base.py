@@ -1,7 +1,6 @@
 """What a feature step is."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,10 +8,10 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from foldstack.arrays import Array
-from foldstack.config import Names
+from foldstack.config import Names, known_settings
 from foldstack.data.folds import Splitter
-from foldstack.data.frames import PREDICTION, is_category, is_date
-from foldstack.errors import FoldstackError, unknown
+from foldstack.errors import FoldstackError
+from foldstack.features.columns import choose_columns
 
 _MOST_NEW_COLUMNS = 20_000
 
@@ -27,6 +26,11 @@ class Labels:
     weight: Array | None
     splitter: Splitter
     is_class: bool
+
+    @property
+    def suffixes(self) -> list[str]:
+        """For the names of features that are made for each output."""
+        return [f",{name}" for name in self.names] if len(self.names) > 1 else [""]
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,8 @@ class Step(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _suggest_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if wrong := given.keys() - cls.model_fields.keys():
-            raise ValueError(str(unknown("setting", min(wrong), cls.model_fields.keys() - {"state"})))
-        return given
+    def _suggest_settings(cls, given: Any) -> Any:
+        return known_settings(given, cls.model_fields.keys() - {"state"})
 
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
         pass
@@ -77,36 +79,6 @@ class ColumnStep(Step):
     @property
     def chosen(self) -> list[str]:
         return list(self.state["chosen"])
-
-
-def _repeats(column: pd.Series) -> bool:
-    return bool(2 < column.nunique(dropna=False) <= len(column) / 3)
-
-
-_KINDS: dict[str, Callable[[pd.Series], bool]] = {
-    ":categories": is_category,
-    ":numbers": lambda column: column.dtype.kind == "f",
-    ":continuous": lambda column: column.dtype.kind == "f" and column.nunique() > 10,
-    ":dates": is_date,
-    ":repeating": _repeats,
-}
-
-
-def choose_columns(frame: pd.DataFrame, wanted: Sequence[str], hidden: Sequence[str]) -> list[str]:
-    """Names, patterns with `*`, and kinds such as ":numbers"."""
-    visible = [name for name in frame.columns if name not in hidden and not name.startswith(PREDICTION)]
-    chosen: list[str] = []
-    for item in wanted:
-        if item in frame.columns:
-            chosen.append(item)
-        elif item in _KINDS:
-            chosen += [name for name in visible if _KINDS[item](frame[name])]
-        elif "*" in item:
-            pattern = re.compile(".*".join(map(re.escape, item.split("*"))), re.DOTALL)
-            chosen += filter(pattern.fullmatch, visible)
-        else:
-            raise unknown("feature column", item, [*frame.columns, *_KINDS])
-    return list(dict.fromkeys(chosen))
 
 
 def check_width(count: int, step: str) -> None:

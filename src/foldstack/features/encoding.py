@@ -10,8 +10,9 @@ from pydantic import Field
 from foldstack.arrays import Array
 from foldstack.config import Names, OneOrMore
 from foldstack.data.frames import Levels, with_columns
-from foldstack.features.base import ColumnStep, Fitting, Labels, check_width, choose_columns
+from foldstack.features.base import ColumnStep, Fitting, Labels, check_width
 from foldstack.features.categories import Count, combined
+from foldstack.features.columns import choose_columns
 
 _FORWARD_BLOCKS = 12
 _SCREENING_ROWS = 40_000
@@ -79,7 +80,6 @@ class TargetEncode(ColumnStep):
         assert labels is not None
         nesting = Nesting(labels, self.blocks, self.smoothing)
         targets = [np.ascontiguousarray(target) for target in labels.outputs.T]
-        suffixes = [f",{name}" for name in labels.names] if len(targets) > 1 else [""]
         check_width(len(self.choose(frame, fitting)) * len(targets) * len(self.stats), "target_encode")
 
         made, self.state["tables"] = {}, {}
@@ -91,7 +91,7 @@ class TargetEncode(ColumnStep):
                     results = nesting.means(codes, levels.size, targets)
                 else:
                     results = [nesting.statistic(codes, levels.size, target, stat) for target in targets]
-                for suffix, (nested, table) in zip(suffixes, results):
+                for suffix, (nested, table) in zip(labels.suffixes, results):
                     column = f"target_{stat}({name}{suffix})"
                     made[column], tables[column] = nested, table
             self.state["tables"][name] = levels, tables

@@ -21,7 +21,7 @@ from foldstack.data.frames import (
     with_columns,
     with_plain_text,
 )
-from foldstack.errors import FoldstackError, unknown
+from foldstack.errors import FoldstackError, refuse_unknown
 from foldstack.features.base import ColumnStep, Fitting, Step, check_width
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -124,8 +124,7 @@ class DateParts(ColumnStep):
     parts: Names = USUAL_DATE_PARTS
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if wrong := [part for part in self.parts if part not in DATE_PARTS]:
-            raise unknown("date part", wrong[0], DATE_PARTS)
+        refuse_unknown("date part", self.parts, DATE_PARTS)
         if undated := [name for name in self.chosen if not is_date(frame[name])]:
             raise FoldstackError(f"The column {undated[0]!r} holds no dates. Leave it out of the step date_parts.")
         made = {part: values for name in self.chosen for part, values in date_parts(frame[name], self.parts).items()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldstack.config import Steps, parse
 from foldstack.errors import FoldstackError, unknown
-from foldstack.features import aggregates, categories, custom, encoding, numeric, selection, text
+from foldstack.features import aggregates, categories, custom, encoding, neighbors, numeric, selection, text
 from foldstack.features.base import Fitting, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -19,6 +19,7 @@ STEPS: dict[str, type[Step]] = {
     "as_category": categories.AsCategory,
     "target_encode": encoding.TargetEncode,
     "best_pairs": encoding.BestPairs,
+    "neighbors": neighbors.Neighbors,
     "bins": numeric.Bins,
     "digits": numeric.Digits,
     "arithmetic": numeric.Arithmetic,

@@ -7,7 +7,9 @@ from pydantic import Field
 from foldstack.arrays import Array
 from foldstack.config import Names
 from foldstack.data.frames import floats, with_columns
+from foldstack.errors import FoldstackError
 from foldstack.features.base import ColumnStep, Fitting
+from foldstack.features.columns import usual_separator
 
 
 def _distinct(column: pd.Series) -> tuple[Array, pd.Series]:
@@ -17,29 +19,32 @@ def _distinct(column: pd.Series) -> tuple[Array, pd.Series]:
 
 
 class Split(ColumnStep):
-    """ "G/689/S" becomes three columns. A part that is always a number becomes one."""
+    """A value such as "G/689/S" becomes three columns. A part that is always a number becomes one."""
 
-    columns: Names
-    separator: str = Field(min_length=1)
+    columns: Names = [":compound"]
+    separator: str | None = Field(None, min_length=1)  # by default each column's own
     most: int = Field(6, ge=2, le=100)
 
-    def _parts(self, texts: pd.Series) -> pd.DataFrame:
-        return texts.str.split(self.separator, n=self.most - 1, expand=True, regex=False).replace("", pd.NA)
+    def _parts(self, name: str, texts: pd.Series) -> pd.DataFrame:
+        if (separator := self.state["separators"][name] if self.separator is None else self.separator) is None:
+            raise FoldstackError(f"The values of {name!r} share no separator. Give the step split a `separator`.")
+        return texts.str.split(separator, n=self.most - 1, expand=True, regex=False).replace("", pd.NA)
 
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
+        self.state["separators"] = {name: usual_separator(frame[name]) for name in self.choose(frame, fitting)}
         self.state["numeric"] = {
             name: [
                 bool(pd.to_numeric(part.dropna().astype(object), errors="coerce").notna().all())
-                for _, part in self._parts(_distinct(frame[name])[1]).items()
+                for _, part in self._parts(name, _distinct(frame[name])[1]).items()
             ]
-            for name in self.choose(frame, fitting)
+            for name in self.chosen
         }
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         made = {}
         for name, numeric in self.state["numeric"].items():
             codes, texts = _distinct(frame[name])
-            for place, part in self._parts(texts).reindex(columns=range(len(numeric))).astype("string").items():
+            for place, part in self._parts(name, texts).reindex(columns=range(len(numeric))).astype("string").items():
                 values = (
                     floats(pd.to_numeric(part, errors="coerce")) if numeric[place] else part.astype("category").array
                 )
@@ -50,9 +55,10 @@ class Split(ColumnStep):
 class TfIdf(ColumnStep):
     """Replaces free text with the leading components of its TF-IDF matrix."""
 
-    columns: Names
+    columns: Names = [":prose"]
     components: int = Field(32, ge=1, le=2000)
     characters: bool = False
+    keep: bool = False
 
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
         from sklearn.decomposition import TruncatedSVD
@@ -72,4 +78,4 @@ class TfIdf(ColumnStep):
             codes, texts = _distinct(frame[name])
             components = projection.transform(vectorizer.transform(texts))
             made |= {f"tfidf({name},{place + 1})": values[codes] for place, values in enumerate(components.T)}
-        return with_columns(frame.drop(columns=self.chosen), made)
+        return with_columns(frame if self.keep else frame.drop(columns=self.chosen), made)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from foldstack.arrays import Array, one_hot, ranks
+from foldstack.arrays import Array, per_output, ranks
 
 Score: TypeAlias = Callable[[Array, Array, Array | None], float]
 
@@ -25,7 +25,7 @@ def by_column(score: Score) -> Score:
 
     @wraps(score)
     def mean_score(y: Array, predicted: Array, weight: Array | None) -> float:
-        truth = one_hot(y, predicted.shape[1]) if predicted.shape[1] > y.shape[1] else y
+        truth = per_output(y, predicted.shape[1])
         scores = [score(truth[:, j], predicted[:, j], weight) for j in range(truth.shape[1])]
         defined = [value for value in scores if not np.isnan(value)]
         return sum(defined) / len(defined) if defined else np.nan

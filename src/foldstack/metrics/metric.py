@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from foldstack.arrays import Array
 from foldstack.config import Objective, Task
 from foldstack.errors import FoldstackError, unknown
 from foldstack.metrics import confusion, functions
+from foldstack.metrics.scales import SCALES
 
 _VALUES: tuple[Task, ...] = ("regression", "ordinal")
 _PROBABILITIES: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
@@ -63,6 +65,16 @@ class Metric:
             return confusion.score_labels(self.from_confusion, y, decided, weight, binary)
         assert self.function is not None, "a custom metric is bound to its function before use"
         return self.function(y, decided, weight)
+
+    def mean_of(self, predictions: list[Array]) -> Array:
+        """On the metric's scale, as in a blend."""
+        scale, mean = SCALES[self.scale], predictions[0]
+        if len(predictions) > 1:
+            mean = scale.back(reduce(np.add, map(scale.forward, predictions)) / len(predictions))
+        return self.floored(mean)
+
+    def floored(self, predictions: Array) -> Array:
+        return predictions if self.floor is None else np.maximum(predictions, self.floor)
 
     def bound_to(self, function: Callable[..., Any]) -> "Metric":
         """A custom metric with the user's `function(y_true, y_pred)`, which may also take `sample_weight`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from foldstack.arrays import Array, Kind, take
+from foldstack.arrays import Array, Kind, relative, take
 from foldstack.config import Objective, Preparation
 from foldstack.data.folds import Splitter
 from foldstack.errors import FoldstackError
@@ -45,6 +45,10 @@ class Rows:
     weight: Array | None
     splitter: Splitter  # for inner splits, which must keep groups together and time running forward
     categorical: list[int] = field(default_factory=list)
+
+    @property
+    def relative_weight(self) -> Array:
+        return relative(self.weight, len(self.y))
 
     def take(self, rows: Array) -> Rows:
         X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]

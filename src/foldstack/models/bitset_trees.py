@@ -57,6 +57,7 @@ class _Forest:
     def __init__(self, trees: Trees) -> None:
         leaves, self.features, self.sets = trees.leaves, trees.features, trees.sets
         self.width = 1 << int(leaves.max() - 1).bit_length()
+        self.block_trees = max(1, _LEAVES_A_BLOCK // self.width)
         self.values = np.zeros((len(leaves), self.width))
         self.values[np.arange(self.width) < leaves[:, None]] = trees.values
 
@@ -74,7 +75,7 @@ class _Forest:
         self.blocks = self._plan(starts, owner, trees.left, trees.right)
 
     def _plan(self, starts: Array, owner: Array, left: Array, right: Array) -> list[_Block]:
-        size, count = max(1, _LEAVES_A_BLOCK // self.width), len(self.values)
+        size, count = self.block_trees, len(self.values)
         own = np.arange(len(owner)) - starts[owner - owner % size]  # each node's number within its block
         row = size * self.width + own
         base = row - (np.arange(len(owner)) - starts[owner])
@@ -100,7 +101,6 @@ class _Forest:
             )
             levels = [(row[at], own[at], left_row[at], right_row[at]) for at in at_depth]
             blocks.append(_Block(range(first, first + len(trees)), nodes, roots, levels))
-        self.block_trees = size
         return blocks
 
     def _masks(self, X: Array, words: int) -> tuple[Array, dict[int, Array]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Array, one_hot
+from foldstack.arrays import Array, per_output
 from foldstack.models.base import Model, Rows
 from foldstack.models.stopping import Watch
 
@@ -17,8 +17,7 @@ class Constant(Model):
     cost = 0
 
     def fit(self, train: Rows, watch: Watch | None) -> None:
-        y = one_hot(train.y, self.context.classes) if self.context.kind == "multiclass" else train.y
-        self.mean = np.average(y, axis=0, weights=train.weight)
+        self.mean = np.average(per_output(train.y, self.context.classes), axis=0, weights=train.weight)
 
     def predict(self, X: Any) -> Array:
         return np.repeat(np.asarray(self.mean)[None], X.shape[0], axis=0)

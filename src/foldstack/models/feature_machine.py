@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from foldstack.arrays import Array, Kind, one_hot
+from foldstack.arrays import Array, Kind, distances, in_chunks, per_output
 from foldstack.models.base import Model, Params, Rows
 from foldstack.models.calibration import Calibration, calibrate
 from foldstack.models.stopping import Watch
@@ -26,15 +26,8 @@ _GRADIENT_OUTPUTS = 6
 _CHUNK = 2000
 
 
-def _distances(A: Array, B: Array) -> Array:
-    squares = A @ (-2 * B.T)
-    squares += (A * A).sum(axis=1)[:, None]
-    squares += (B * B).sum(axis=1)
-    return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
-
-
 def _kernel(A: Array, B: Array) -> Array:
-    values = _distances(A, B)
+    values = distances(A, B)
     return np.asarray(np.exp(np.negative(values, out=values), out=values))
 
 
@@ -59,16 +52,15 @@ class _Fit:
         return cls(stretch, centres, cho_solve(factor, y, check_finite=False))
 
     def __call__(self, X: Array) -> Array:
-        chunks = (X[start : start + _CHUNK] @ self.stretch for start in range(0, len(X), _CHUNK))
-        return np.vstack([_kernel(chunk, self.centres) @ self.coefficients for chunk in chunks])
+        return in_chunks(lambda rows: _kernel(rows @ self.stretch, self.centres) @ self.coefficients, X, _CHUNK)
 
     def gradient_products(self, random: np.random.Generator) -> Array:
         """The mean outer product of the fit's gradients, in the original columns."""
         points, coefficients = self.centres[:_GRADIENT_ROWS], self.coefficients
         if coefficients.shape[1] > _GRADIENT_OUTPUTS:
             coefficients = coefficients @ random.standard_normal((coefficients.shape[1], _GRADIENT_OUTPUTS), np.float32)
-        distances = _distances(points, self.centres)
-        pull = np.where(distances > 2e-3, np.exp(-distances) / np.maximum(distances, 2e-3), 0)
+        apart = distances(points, self.centres)
+        pull = np.where(apart > 2e-3, np.exp(-apart) / np.maximum(apart, 2e-3), 0)
         gradients = [pull @ (self.centres * c[:, None]) - (pull @ c)[:, None] * points for c in coefficients.T]
         original = np.vstack(gradients) @ self.stretch.T
         return np.asarray(original.T @ original, dtype=np.float64)
@@ -83,11 +75,7 @@ class FeatureMachine(Model):
     def fit(self, train: Rows, watch: Watch | None) -> None:
         self.random = np.random.default_rng(self.context.seed)
         train = train.take(self.random.permutation(len(train.y)))
-        X, weight = (
-            train.X.astype(np.float32),
-            np.ones(len(train.y)) if train.weight is None else train.weight / train.weight.mean(),
-        )
-        y = one_hot(train.y, self.context.classes) if self.context.kind == "multiclass" else train.y[:, None]
+        X, y, weight = train.X.astype(np.float32), per_output(train.y, self.context.classes), train.relative_weight
         self.mean, self.spread = np.average(y, axis=0, weights=weight), y.std()
         y = ((y - self.mean) / self.spread).astype(np.float32)
 

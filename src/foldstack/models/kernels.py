@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from foldstack.arrays import Array, Kind, one_hot
+from foldstack.arrays import Array, Kind, in_chunks, one_hot
 from foldstack.models.base import Params, Rows
 from foldstack.models.calibration import fit_calibration
 from foldstack.models.scikit import ScikitModel
@@ -28,7 +28,7 @@ class _Machine:
         self.estimator, self.landmarks = estimator, landmarks
 
     def __call__(self, X: Array) -> Array:
-        return np.concatenate([self._margins(X[start : start + _CHUNK]) for start in range(0, len(X), _CHUNK)])
+        return in_chunks(self._margins, X, _CHUNK)
 
     def _margins(self, X: Array) -> Array:
         features = self.landmarks.transform(X.astype(np.float32)) if self.landmarks else X

@@ -50,9 +50,8 @@ class Learner:
         context = self.context
         if context.kind == "multiclass":
             self.present = np.unique(train.y).astype(np.intp)
-            context = replace(
-                context, kind="multiclass" if len(self.present) > 2 else "binary", classes=len(self.present)
-            )
+            classes = len(self.present)
+            context = replace(context, classes=classes) if classes > 2 else replace(context, kind="binary", classes=0)
         learnable = np.ptp(train.y, axis=0).any() and _varies(train.X)
         self.model = self.blueprint.build(context) if learnable else Constant({}, context)
         return self._renumbered(train)

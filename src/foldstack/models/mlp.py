@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from foldstack.arrays import Array, Kind, one_hot, sigmoid, softmax
+from foldstack.arrays import Array, Kind, in_chunks, per_output, sigmoid, softmax
 from foldstack.models.base import Model, Params, Rows
 from foldstack.models.network import AdamW, Network
 from foldstack.models.stopping import Watch
@@ -43,7 +43,7 @@ class MLP(Model):
     def fit(self, train: Rows, watch: Watch | None) -> None:
         params, random = self.params, np.random.default_rng(self.context.seed)
         X, y = np.ascontiguousarray(train.X, dtype=np.float32), self._targets(train)
-        weight = np.ones(len(y)) if train.weight is None else train.weight / train.weight.mean()
+        weight = train.relative_weight
         batch = min(len(y), params["batch_size"] or int(np.clip(len(y) // 32, 64, 256)))
         row_scale = (weight / batch).astype(np.float32)[:, None]
         steps = int(np.clip(len(y) // batch, *_STEPS_A_ROUND))
@@ -73,11 +73,7 @@ class MLP(Model):
                 break
 
     def _targets(self, train: Rows) -> Array:
-        y = (
-            one_hot(train.y, self.context.classes)
-            if self.context.kind == "multiclass"
-            else train.y.reshape(len(train.y), -1)
-        )
+        y = per_output(train.y, self.context.classes)
         if self.context.kind == "regression":
             self.mean, self.spread = y.mean(axis=0), np.maximum(y.std(axis=0), 1e-12)
             y = (y - self.mean) / self.spread
@@ -103,8 +99,8 @@ class MLP(Model):
         return np.sign(error) if self.context.objective == "absolute" else np.clip(error, -0.5, 0.5)
 
     def _predict(self, weights: Array, X: Array) -> Array:
-        chunks = (np.asarray(X[start : start + _CHUNK], dtype=np.float32) for start in range(0, len(X), _CHUNK))
-        outputs = np.vstack([self.network.forward(weights, chunk)[0] for chunk in chunks]).astype(np.float64)
+        outputs = in_chunks(lambda rows: self.network.forward(weights, rows.astype(np.float32))[0], X, _CHUNK)
+        outputs = outputs.astype(np.float64)
         return outputs * self.spread + self.mean if self.context.kind == "regression" else self._activated(outputs)
 
     def predict(self, X: Any) -> Array:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from foldstack.arrays import Array, Kind, one_hot
+from foldstack.arrays import Array, Kind, per_output
 from foldstack.errors import unknown
 from foldstack.models.base import Model, Params, Rows
 from foldstack.models.stopping import Watch
@@ -32,9 +32,7 @@ class Neighbors(Model):
         count, p = min(self.params["n_neighbors"], len(train.y)), self.params["p"]
         self.index = NearestNeighbors(n_neighbors=count, p=p, algorithm="auto" if train.X.shape[1] <= 8 else "brute")
         self.index.fit(np.ascontiguousarray(train.X))
-        y = one_hot(train.y, self.context.classes) if self.context.kind == "multiclass" else train.y
-        self.y = y.reshape(len(y), -1)
-        self.weight = np.ones(len(y)) if train.weight is None else train.weight / train.weight.mean()
+        self.y, self.weight = per_output(train.y, self.context.classes), train.relative_weight
 
     def predict(self, X: Any) -> Array:
         distances, rows = self.index.kneighbors(np.ascontiguousarray(X))

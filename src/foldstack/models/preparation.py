@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from foldstack.arrays import Array
-from foldstack.config import Preparation
-from foldstack.data.frames import PREDICTION, Levels, is_category, with_plain_text
+from foldstack.config import PREDICTION, Preparation
+from foldstack.data.frames import Levels, is_category, with_plain_text
 
 _HUGE = 1e30  # libraries that work in float32 refuse larger numbers, and infinity
 _DENSE_LEVELS = 40

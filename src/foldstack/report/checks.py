@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldstack.arrays import Array, one_hot, ranks
+from foldstack.arrays import Array, per_output, ranks
 from foldstack.data.columns import read_column
 from foldstack.data.folds import Splitter
 from foldstack.data.frames import Levels, for_models, is_category, row_keys
@@ -77,7 +77,7 @@ class _Explainer:
     def __init__(self, project: Project) -> None:
         y, target = project.scorer.y, project.target
         self.rows = np.arange(0, len(y), 1 + len(y) // (4 * _MOST_ROWS))
-        outputs = one_hot(y[self.rows], len(target.outputs)) if target.kind == "multiclass" else y[self.rows]
+        outputs = per_output(y[self.rows], len(target.outputs))
         outputs = np.apply_along_axis(ranks, 0, outputs) if target.kind == "regression" else outputs
         self.outputs, self.each = outputs[:, np.argsort(-outputs.var(axis=0))[:20]], target.kind != "multiclass"
         self.nesting = Nesting(Labels(outputs, outputs, [], None, Splitter(len(outputs)), False), 5, 0.3)

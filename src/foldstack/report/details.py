@@ -3,6 +3,7 @@
 import json
 from importlib import metadata
 
+from foldstack.config import PREDICTION
 from foldstack.report.table import Rows, cell
 from foldstack.store.runs import Manifest, Version
 
@@ -15,7 +16,7 @@ def stack_weights(manifest: Manifest) -> dict[str, float]:
         return dict(manifest.details["weights"])
     importance = manifest.details.get("importance", {}).items()
     return {
-        label: sum(share for column, share in importance if f"{column}:".startswith(f"run:{label}:"))
+        label: sum(share for column, share in importance if f"{column}:".startswith(f"{PREDICTION}{label}:"))
         for label in manifest.inputs
     }
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from foldstack.arrays import Array, one_hot
+from foldstack.arrays import Array, per_output
 from foldstack.metrics import confusion
 from foldstack.project import Project
 from foldstack.report.details import stack_weights
@@ -64,8 +64,7 @@ def diagnostics(project: Project, version: Version) -> dict[str, go.Figure]:
     if target.kind == "regression":
         figures["residuals"] = _residuals(y, predicted, names)
     else:
-        truth = one_hot(y, predicted.shape[1]) if target.kind == "multiclass" else y
-        figures |= _roc_and_calibration(truth, predicted, names)
+        figures |= _roc_and_calibration(per_output(y, predicted.shape[1]), predicted, names)
     if len(target.names) == 1 and target.classes and len(target.classes[0]) <= 50:
         figures["confusion"] = _confusion(project, version, y, predicted)
     if len(test := version.test()):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foldstack.errors import FoldstackError, unknown
+from foldstack.errors import FoldstackError, refuse_unknown
 from foldstack.store.files import TEMPORARY, remove
 from foldstack.store.runs import Version
 from foldstack.store.store import Store
@@ -42,8 +42,7 @@ def _needed(store: Store, leaving: Sequence[str]) -> dict[str, tuple[Version, st
 def plan(store: Store, leaving: Sequence[str]) -> list[Removal]:
     """Earlier versions, unused fits and the cache; or, where names are given, those runs."""
     names = store.runs.names()
-    for name in set(leaving) - set(names):
-        raise unknown("run", name, names)
+    refuse_unknown("run", leaving, names)
     needed = _needed(store, leaving)
     for version, user in needed.values():
         if version.manifest.name in leaving:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from foldstack import usercode
-from foldstack.arrays import Array, one_hot, take
+from foldstack.arrays import Array, per_output, take
 from foldstack.data.folds import Splitter
 from foldstack.data.frames import for_models
 from foldstack.errors import FoldstackError
@@ -142,7 +142,7 @@ def _fold_features(cache: Path, task: Task, indexes: list[Array], train: Rows) -
             np.random.seed(0)
             table, target = read_frame(cache / task.table), task.target
             y = SCALES[task.scale].forward(train.y)
-            outputs = one_hot(y, len(target.outputs)) if target.kind == "multiclass" else y
+            outputs = per_output(y, len(target.outputs))
             names = target.classes[0] if target.kind == "multiclass" else target.names
             labels = Labels(y, outputs, names, train.weight, train.splitter, target.kind != "regression")
             parts = [task.steps.fit_transform(_take_rows(table, indexes[0]), Fitting(task.hidden, len(y), labels))]

@@ -1,7 +1,7 @@
 """A model run in the making: the tasks that it needs, and how their parts add up to its predictions."""
 
 from collections import defaultdict
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +9,6 @@ import numpy as np
 from foldstack.arrays import Array
 from foldstack.config import RunSpec
 from foldstack.errors import FoldstackError
-from foldstack.metrics.metric import Metric
-from foldstack.metrics.scales import SCALES
 from foldstack.models import registry
 from foldstack.models.base import Blueprint, Context
 from foldstack.project import Project
@@ -42,17 +40,6 @@ def checked_blueprint(project: Project, recipe: RunSpec) -> Blueprint:
     return blueprint
 
 
-def mean_of(predictions: list[Array], metric: Metric) -> Array:
-    """On the metric's scale, as in a blend."""
-    scale = SCALES[metric.scale]
-    mean = (
-        predictions[0]
-        if len(predictions) == 1
-        else scale.back(reduce(np.add, map(scale.forward, predictions)) / len(predictions))
-    )
-    return mean if metric.floor is None else np.maximum(mean, metric.floor)
-
-
 class Job:
     def __init__(self, name: str, recipe: RunSpec, materials: Materials) -> None:
         self.name, self.recipe, self.materials = name, recipe, materials
@@ -71,16 +58,17 @@ class Job:
         return self.materials.rows.folds
 
     @property
-    def refits(self) -> bool:
+    def refit_slots(self) -> list[Slot]:
         """Forward fold models never see the latest rows, so there a refit is the default."""
-        return self.project.folds.forward if self.recipe.refit is None else self.recipe.refit
+        refits = self.project.folds.forward if self.recipe.refit is None else self.recipe.refit
+        return self.slots([None]) if refits else []
 
     def slots(self, folds: list[int] | list[None]) -> list[Slot]:
         return [(seed, fold) for fold in folds for seed in dict.fromkeys(self.recipe.seeds)]
 
     @property
     def final_slots(self) -> list[Slot]:
-        return self.slots([None]) if self.refits else self.slots(self.folds)
+        return self.refit_slots or self.slots(self.folds)
 
     def part_key(self, slot: Slot) -> str:
         return digest(self.key, slot)
@@ -140,12 +128,12 @@ class Job:
         oof = np.full((project.summary.train_rows, len(project.target.outputs)), np.nan)
         for fold in folds:
             rows = np.flatnonzero(self.materials.rows.valid == fold)
-            oof[rows] = mean_of([self.parts[slot].valid for slot in self.slots([fold])], project.metric)
+            oof[rows] = project.metric.mean_of([self.parts[slot].valid for slot in self.slots([fold])])
         return oof
 
     def predictions(self) -> Predictions:
         oof, holdout = self.oof(self.folds), self.materials.rows.holdout
-        unseen = mean_of([self.parts[slot].unseen for slot in self.final_slots], self.project.metric)
+        unseen = self.project.metric.mean_of([self.parts[slot].unseen for slot in self.final_slots])
         oof[holdout] = unseen[: len(holdout)]
         return Predictions(oof, unseen[len(holdout) :])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldstack import usercode
 from foldstack.arrays import Array, pool_dtype
-from foldstack.config import RunSpec
+from foldstack.config import PREDICTION, RunSpec
 from foldstack.metrics.scales import SCALES, linear_scale
 from foldstack.project import Project
 from foldstack.store.files import digest, is_whole_table, remove, write_arrays
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 def input_columns(name: str, predictions: Array, target: Target, scale: str) -> dict[str, Array]:
     """A run's predictions as a meta model's columns."""
-    from foldstack.data.frames import PREDICTION
-
     linear = SCALES[linear_scale(target.kind, scale)].forward(predictions.astype(np.float64))
     suffixes = [f":{output}" for output in target.outputs] if len(target.outputs) > 1 else [""]
     return {PREDICTION + name + suffix: column for suffix, column in zip(suffixes, linear.T)}
@@ -36,7 +34,7 @@ def input_columns(name: str, predictions: Array, target: Target, scale: str) -> 
 
 class Materials:
     def __init__(self, project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> None:
-        self.project, self.recipe, self.inputs = project, recipe, inputs
+        self.project, self.recipe, self.inputs, self._renewing = project, recipe, inputs, False
         steps = project.steps(recipe)
         self.shared: Pipeline | None = None
         self.in_fold: Pipeline | None = None
@@ -50,10 +48,13 @@ class Materials:
         self.features_key = digest(project.summary.content_key, project.file_key(recipe.extra), step_keys[:cut])
         self.in_fold_key = digest(step_keys[cut:])
 
-    def discard_cached(self) -> None:
-        """For a forced run: the user's steps may read files that no key covers."""
-        if self.shared:  # its absence makes the table be written again
-            remove(self.project.store.parts.model_path(self.features_key))
+    def renew(self) -> None:
+        """For a forced run: the user's steps may read files that no key covers.
+
+        Other runs predict with the same fitted steps, so those are replaced only once the new ones are whole.
+        """
+        self._renewing = self.shared is not None
+        vars(self).pop("table_file", None)
         if self.in_fold:
             remove(self.project.store.cache / "folds" / self.in_fold_key)
 
@@ -81,7 +82,8 @@ class Materials:
             return self._features_file()
         passthrough = self.recipe.passthrough or self.recipe.features
         key = digest(passthrough and self.features_key, keys.inputs_key(self.inputs), self.project.metric.scale)
-        if not is_whole_table(path := self.project.store.cache / (name := f"tables/{key}.arrow")):
+        path = self.project.store.cache / (name := f"tables/{key}.arrow")
+        if self._renewing or not is_whole_table(path):
             import pandas as pd
 
             from foldstack.store.frames import read_frame, write_frame
@@ -103,9 +105,8 @@ class Materials:
         if self.shared is None and self.recipe.extra is None:
             return self.project.data.table.relative_to(store.cache).as_posix()
         name = f"tables/{self.features_key}.arrow"
-        if not is_whole_table(store.cache / name) or (
-            self.shared and not store.parts.model_path(self.features_key).exists()
-        ):
+        lacks_steps = self.shared and not store.parts.model_path(self.features_key).exists()
+        if self._renewing or lacks_steps or not is_whole_table(store.cache / name):
             from foldstack.store.frames import write_frame
 
             write_frame(store.cache / name, self._features())

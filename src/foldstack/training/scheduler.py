@@ -39,9 +39,8 @@ class Scheduler:
         self.executor = executor
         self.waiting: list[Ticket] = []
         self.running: dict[Future[Outcome | Failure], Ticket] = {}
-        self.expects_more = (
-            False  # set by a caller that adds tasks as others end, so that idle cores are not given away
-        )
+        # Set by a caller that adds tasks as others end, so that idle cores are not given away.
+        self.expects_more = False
         self._seconds: dict[str, float] = {}
         self._memory: float | None = None
 

@@ -60,9 +60,9 @@ class Trainer:
         """Ask for the whole job, or for its first `folds` folds. `ended` then yields it, perhaps with an error."""
         if force:
             self._forced.add(job)
-            job.materials.discard_cached()
+            job.materials.renew()
         try:
-            refits = job.slots([None]) if folds is None and job.refits else []
+            refits = job.refit_slots if folds is None else []
             self._requests[job] = _Request(job.slots(job.folds[:folds]), refits)
             self._queue(job, self._requests[job].slots)
         except FoldstackError as error:
@@ -89,9 +89,9 @@ class Trainer:
                     job.parts[slot] = result.part
                     self._advance(job)
 
-    def finish(self, job: Job, force: bool = False) -> None:
+    def finish(self, job: Job, folds: int | None = None, force: bool = False) -> None:
         """Train one job while no other is under way."""
-        self.request(job, force=force)
+        self.request(job, folds, force)
         for _ in self.ended():
             if job.error:
                 raise FoldstackError(job.error)

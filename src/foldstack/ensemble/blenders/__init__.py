@@ -4,7 +4,7 @@ from typing import Any
 
 from foldstack.config import parse
 from foldstack.data.target import Target
-from foldstack.ensemble.blenders import fixed, greedy, linear, searched
+from foldstack.ensemble.blenders import fixed, greedy, hedged, linear, searched
 from foldstack.ensemble.blenders.base import Blender
 from foldstack.errors import FoldstackError, unknown
 from foldstack.metrics.metric import Metric
@@ -18,6 +18,7 @@ BLENDERS: dict[str, type[Blender]] = {
     "ranked_weights": greedy.RankedWeights,
     "greedy": greedy.Greedy,
     "linear": linear.Linear,
+    "hedged": hedged.Hedged,
     "optuna": searched.Optuna,
 }
 

@@ -20,3 +20,9 @@ class Blender(Spec):
 
     def fit(self, sample: Sample) -> Blend:
         raise NotImplementedError
+
+    def fit_once(self, sample: Sample) -> Blend:
+        """The pool keeps the result, for another method that starts from it."""
+        if (key := repr((self, sample.segments))) not in sample.pool.fitted:
+            sample.pool.fitted[key] = self.fit(sample)
+        return sample.pool.fitted[key]

@@ -39,12 +39,6 @@ class Greedy(Blender):
     negative: bool = False
 
     def fit(self, sample: Sample) -> Blend:
-        if (key := repr((self, sample.segments))) not in sample.pool.fitted:
-            sample.pool.fitted[key] = self._select(sample)
-        blend: Blend = sample.pool.fitted[key]
-        return blend
-
-    def _select(self, sample: Sample) -> Blend:
         size, random = sample.pool.size, np.random.default_rng(0)
         selection = _Selection(sample, self.negative)
         steps = self.steps or (100 if selection.loss.is_squared else 30)

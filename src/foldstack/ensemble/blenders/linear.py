@@ -168,7 +168,7 @@ class Calibrated(Blender):
     inner: Blender
 
     def fit(self, sample: Sample) -> Blend:
-        pool, blend = sample.pool, self.inner.fit(sample)
+        pool, blend = sample.pool, self.inner.fit_once(sample)
         blended = blend.apply(lambda run, scale: pool.matrix(scale)[run], pool.target)
         single = Pool(lambda _: blended, 1, pool.y, pool.weight, pool.bounds, pool.metric, pool.target)
         return replace(blend, then=Linear(alpha=1e-3).fit(single.sample(sample.segments)))

@@ -23,7 +23,7 @@ class Optuna(Blender):
         from foldstack.tuning.quiet import quiet_optuna
 
         pool = sample.pool
-        greedy = np.array(Greedy.model_validate({}).fit(sample).weights)
+        greedy = np.array(Greedy.model_validate({}).fit_once(sample).weights)
         errors = sample.grams().sum(axis=0)[: pool.size, : pool.size]
         newcomers = [run for run in np.argsort(errors @ greedy, kind="stable") if not greedy[run]][:_NEWCOMERS]
         runs = sorted([*np.flatnonzero(greedy), *newcomers])
