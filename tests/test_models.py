@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from conftest import QUICK, configure, contest, fold, process, replace_in, stale, table
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -284,3 +285,15 @@ def test_bit_sets_leave_other_models_to_the_library(params):
     X = np.random.default_rng(0).integers(5, size=(300, 2)).astype(np.float32)
     booster = lightgbm.train(params | {"verbosity": -1}, lightgbm.Dataset(X, X.sum(axis=1)), 3)
     assert predict_lightgbm(booster.model_to_string(), X) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "params"), [("feature_machine", {}), ("kernel_ridge", {"exact_rows": 100}), ("svm", {"exact_rows": 100})]
+)
+def test_calibrated_models_are_as_sure_as_they_are_right(tmp_path, model, params):
+    X, y = load_digits(return_X_y=True, as_frame=True)
+    competition = Competition.init(tmp_path, train=X.assign(y=y), target="y", metric="logloss", folds=2, quiet=True)
+    competition.define("own", model=model, params=params)
+    competition.run()
+    oof = competition["own"].oof
+    assert oof.max(axis=1).mean() == pytest.approx((oof.argmax(axis=1) == y).mean(), abs=0.04)

@@ -41,6 +41,7 @@ def fit_calibration(train: Rows, fit_margins: Callable[[Rows], Callable[[Any], A
 def calibrate(margins: Array, held: Rows) -> Calibration:
     from scipy.optimize import minimize
 
+    margins = margins.astype(np.float64)  # float32 would round away the small steps that find the slope
     unit, priors = float(margins.std()) or 1.0, np.ones(1)
     if margins.ndim > 1:  # margins say little about how common each class is
         priors = np.log(np.bincount(held.y.astype(int), held.weight, minlength=margins.shape[1]) + 1)

@@ -69,6 +69,7 @@ class _Fit:
 class FeatureMachine(Model):
     """A kernel model that learns which columns, and which mixes of them, matter."""
 
+    version = 2
     cost = 4
     defaults: ClassVar[Params] = {"width": 3.0, "rounds": 4, "diagonal": False, "power": 0.4, "max_rows": 6000}
 

@@ -36,6 +36,7 @@ class _Machine:
 
 
 class _KernelModel(ScikitModel):
+    version = 2
     cost = 4
 
     def approximate(self, settings: Params) -> Any:
