@@ -7,6 +7,7 @@ CONTESTS_FOLDER/autogluon.json and from autogluon.json beside this file; the bes
 """
 
 import json
+import os
 import runpy
 import sys
 import tempfile
@@ -20,13 +21,24 @@ if __name__ == "__main__":
     recorded = [
         json.loads(path.read_text()) for path in (contests / "autogluon.json", HERE / "autogluon.json") if path.exists()
     ]
-    ratios = []
+    ratios, core = [], min(os.sched_getaffinity(0))
     print_row("contest", "metric", "wall s", "foldstack", "AutoGluon", "error ratio")
     for name in sys.argv[4:] or json.loads((contests / "contests.json").read_text()):
         with tempfile.TemporaryDirectory() as scratch:
             init(contests, name, folder := Path(scratch))
             wall = timed(
-                "taskset", "-c", 0, BIN / "fold", "auto", "--time", seconds, "--jobs", 1, "--out", "out.csv", cwd=folder
+                "taskset",
+                "-c",
+                core,
+                BIN / "fold",
+                "auto",
+                "--time",
+                seconds,
+                "--jobs",
+                1,
+                "--out",
+                "out.csv",
+                cwd=folder,
             )
             score, metric = scorer["score"](name, folder / "out.csv", contests), facts_of(contests, name)["metric"]
         peers = [value for scores in recorded for value in scores.get(name, {}).values()]

@@ -23,6 +23,7 @@ from foldstack.models.base import Context, Rows
 from foldstack.models.lightgbm_trees import predict_lightgbm
 from foldstack.models.predictor import Predictor
 from foldstack.models.stopping import Watch
+from foldstack.training.resources import usable_cores
 
 SMALL = {
     "lightgbm": QUICK,
@@ -297,3 +298,24 @@ def test_calibrated_models_are_as_sure_as_they_are_right(tmp_path, model, params
     competition.run()
     oof = competition["own"].oof
     assert oof.max(axis=1).mean() == pytest.approx((oof.argmax(axis=1) == y).mean(), abs=0.04)
+
+
+OPENMP_LIMIT = """
+import numpy as np, threadpoolctl, foldstack
+
+class Limit(foldstack.Model):
+    libraries, uses_threads = ("xgboost",), True
+
+    def fit(self, train, watch):
+        pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "openmp"]
+        assert min(pools) == self.context.threads == 2
+
+    def predict(self, X):
+        return np.zeros(len(X))
+"""
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_lone_task_can_use_the_threads_that_it_is_given(regression):
+    (regression.root / "limit.py").write_text(OPENMP_LIMIT)
+    assert regression.run("limit.py:Limit", as_="limit", folds=1, jobs=2)[0]["folds"] == "1 of 5"

@@ -121,7 +121,8 @@ def _features(
         if _holds_dates(tables, name):
             hidden.remove(name)
             columns[name] = read_column(tables, name, "date", notes)
-    frame = pd.DataFrame({name: values for name, (_, values) in columns.items()}, index=range(sum(map(len, tables))))
+    rows = range(sum(map(len, tables)))
+    frame = pd.DataFrame({name: values for name, (_, values) in columns.items()}, index=rows, copy=False)
     return frame, {name: kind for name, (kind, _) in columns.items()}, hidden
 
 

@@ -23,10 +23,9 @@ from foldstack.training.trainer import Trainer
 _META_INPUTS = 8
 _META_FIRST_FOLDS = 2
 _META_ROWS = 2000  # or groups; with fewer, a non-linear level has no hope of a clear gain
-_META = {
-    "model": "lightgbm",
-    "params": {"learning_rate": 0.1, "num_leaves": 8, "min_child_samples": 50, "max_bin": 63, "colsample_bytree": 1.0},
-}
+_META_PARAMS = {"learning_rate": 0.1, "num_leaves": 8, "min_child_samples": 50, "max_bin": 63, "colsample_bytree": 1.0}
+_LARGE_ROWS = 100_000  # there its curve may fall for thousands of rounds, which would take longer than all the rest
+_LARGE_PARAMS = {"learning_rate": 0.2, "num_leaves": 31, "n_estimators": 50, "subsample": 1.0}
 
 
 def blender_of(project: Project, recipe: RunSpec) -> Blender | choice.Auto:
@@ -87,7 +86,8 @@ def _try_meta_level(
     """Small boosted trees on the weightiest runs, averaged with the blend. If kept, they are a version of the run."""
     project, scorer, metric = graph.project, graph.project.scorer, graph.project.metric
     weightiest = sorted(inputs, key=lambda label: -abs(details["weights"][label]))[:_META_INPUTS]
-    recipe = RunSpec.model_validate(_META | {"inputs": weightiest})
+    params = _META_PARAMS | (_LARGE_PARAMS if project.summary.train_rows > _LARGE_ROWS else {})
+    recipe = RunSpec.model_validate({"model": "lightgbm", "params": params, "inputs": weightiest})
     job = Job.of(project, name, recipe, {label: inputs[label] for label in weightiest})
     method, first = f"{details['method']}+meta", job.folds[:_META_FIRST_FOLDS]
     try:

@@ -1,5 +1,6 @@
 """DataFrames as Arrow files, which many processes can map without a copy."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -23,9 +24,10 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
     write_columns(path, pa.table([pa.nulls(len(frame)), *columns], names=["", *frame.columns]))
 
 
-def read_frame(path: Path) -> pd.DataFrame:
+def read_frame(path: Path, without: Sequence[str] = ()) -> pd.DataFrame:
     """The first column only carries the number of rows, for a frame that has no others."""
     table = read_columns(path)
+    table = table.drop_columns([name for name in table.column_names[1:] if name in without])
     if table.num_columns == 1:
         return pd.DataFrame(index=range(table.num_rows))
     return table.remove_column(0).to_pandas(split_blocks=True, use_threads=False)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from foldstack import usercode
 from foldstack.arrays import Array, per_output, take
@@ -48,7 +49,9 @@ def execute(cache: Path, payload: bytes, lean: bool = False) -> Outcome | Failur
             warnings.filterwarnings("ignore", module="sklearn")
             task: Task = usercode.loads(payload)
             _import_libraries(task.blueprint.model.libraries, lean)
-            return train_fold(cache, task)
+            # XGBoost takes no more threads than OpenMP's limit, which is 1 in a worker.
+            with threadpool_limits(task.context.threads, "openmp") if task.context.threads > 1 else nullcontext():
+                return train_fold(cache, task)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, FoldstackError) else f"{type(error).__name__}: {error}"
         return Failure(cause.strip(), traceback.format_exc())
@@ -120,7 +123,7 @@ def _arrays(path: Path) -> dict[str, Array]:
 @lru_cache(maxsize=1)
 def _model_table(path: Path, hidden: tuple[str, ...], written: int) -> pd.DataFrame:
     """`written` tells apart a table that a forced run made again."""
-    return for_models(read_frame(path), hidden)
+    return for_models(read_frame(path, without=hidden), [])
 
 
 def _take_rows(frame: pd.DataFrame, rows: Array) -> pd.DataFrame:
