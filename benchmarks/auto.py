@@ -26,20 +26,8 @@ if __name__ == "__main__":
     for name in sys.argv[4:] or json.loads((contests / "contests.json").read_text()):
         with tempfile.TemporaryDirectory() as scratch:
             init(contests, name, folder := Path(scratch))
-            wall = timed(
-                "taskset",
-                "-c",
-                core,
-                BIN / "fold",
-                "auto",
-                "--time",
-                seconds,
-                "--jobs",
-                1,
-                "--out",
-                "out.csv",
-                cwd=folder,
-            )
+            command = BIN / "fold", "auto", "--time", seconds, "--jobs", 1, "--out", "out.csv"
+            wall = timed("taskset", "-c", core, *command, cwd=folder)
             score, metric = scorer["score"](name, folder / "out.csv", contests), facts_of(contests, name)["metric"]
         peers = [value for scores in recorded for value in scores.get(name, {}).values()]
         best = min(peers, key=lambda value: scorer["error"](metric, value), default=None)

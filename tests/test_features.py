@@ -232,6 +232,7 @@ def test_a_side_table_is_aggregated_and_joined(tmp_path):
     ("function", "message"),
     [
         (lambda frame: frame.assign(leak=frame["y"]), "sees neither the target"),
+        (lambda frame: frame["colour"], r"in line \d+: 'colour'. Did you mean 'color'"),
         (lambda frame: frame.dropna(), "must keep the rows"),
         (lambda frame: frame.sort_values("a").reset_index(drop=True), "changed the order"),
         (lambda frame: None, "must return the DataFrame"),
@@ -433,3 +434,12 @@ def test_force_renews_a_meta_models_features(regression, tmp_path):
     assert scores[1] < 0.8 * scores[0]
     predicted = regression.predict("meta", regression.root / "data/test.csv")
     np.testing.assert_allclose(predicted.y, regression["meta"].test[:, 0])
+
+
+def test_extra_rows_as_a_frame_with_the_default_weight_spelt_out(regression):
+    copies, new = table()[:30], table(rows=50, seed=1)
+    regression.define("more", model="ridge", extra=pd.concat([copies, new]), extra_weight=1.0)
+    assert not regression.run(["more"])[0]["stale"]
+    assert not regression.board()[0]["stale"]
+    used = 80 - np.bincount(folds_of(regression)[:30])
+    assert f"80 rows, of which the folds used {' '.join(map(str, used))}" in regression.show("more")

@@ -67,3 +67,10 @@ def test_mistakes_in_tuning(regression):
     assert "Did you mean 'alpha'" in fold(regression.root, "tune", "odd").output
     assert "no search space" in fold(regression.root, "tune", "constant").output
     assert "would replace your run knn_tuned" in fold(regression.root, "tune", "knn").output
+
+
+def test_tuning_says_what_it_gained(regression):
+    assert "None beat the parameters of ridge" in fold(regression.root, "tune", "ridge", "--trials", 1).output
+    configure(regression, '[runs.dull]\nmodel = "ridge"\nparams = { alpha = 5000.0 }')
+    own = regression.run("dull")[0]["score"]
+    assert f"against {own:.5f} for dull" in fold(regression.root, "tune", "dull", "--trials", 6).output

@@ -309,3 +309,18 @@ def test_a_second_init_keeps_what_was_written(tmp_path):
     assert fold(competition.root, "init", "--metric", "accuracy", "--refold").exit_code == 0
     text = (tmp_path / "competition.toml").read_text()
     assert ('task = "ordinal"' in text, "my_submission" in text, "\nid =" in text) == (True, False, False)
+
+
+def test_compare_gives_the_loss_beneath_a_score_of_labels(tmp_path):
+    competition = contest(tmp_path, "ordinal")
+    competition.run("ridge", "knn")
+    y, loss = table("ordinal").y[:300], competition.compare("knn", "ridge").loss
+    expected = [np.sqrt(np.mean((competition[name].oof[:, 0] - y) ** 2)) for name in ("knn", "ridge")]
+    np.testing.assert_allclose([*loss["scores"], loss["gain"]], [*expected, expected[0] - expected[1]])
+    assert "Under rmse" in fold(tmp_path, "compare", "knn", "ridge").output
+
+
+def test_the_board_names_unfinished_runs(regression):
+    regression.run("ridge", as_="half", folds=2)
+    assert "half is not finished" in fold(regression.root, "board").output
+    assert "Give a number above 0" in fold(regression.root, "run", "xgboost", "--set", "learning_rate=fast").output

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 
     from foldstack.data.prediction_values import FileScale
     from foldstack.report.comparison import Comparison
+
+
+def _flat(names: Iterable[str | Iterable[str]]) -> list[str]:
+    """Names may come one by one, or in lists."""
+    return [name for item in names for name in ([item] if isinstance(item, str) else item)]
 
 
 class Competition:
@@ -90,7 +95,7 @@ class Competition:
 
     def run(
         self,
-        *names: str,
+        *names: str | Iterable[str],
         set: dict[str, Any] | None = None,
         as_: str | None = None,
         folds: int | None = None,
@@ -100,7 +105,7 @@ class Competition:
     ) -> Rows:
         """Train what is new or stale: these runs, models or globs, or every run. `folds` tries only the first folds."""
         with self._session(jobs, cluster) as builder:
-            chosen = builder.graph.choose(names, set or {}, as_)
+            chosen = builder.graph.choose(_flat(names), set or {}, as_)
             if folds is not None:
                 return Rows(builder.try_first_folds(chosen, folds))
             builder.build(chosen, force)
@@ -108,7 +113,7 @@ class Competition:
 
     def stack(
         self,
-        *runs: str,
+        *runs: str | Iterable[str],
         method: str | None = None,
         meta: str | Sequence[str] = (),
         name: str = "stack",
@@ -122,7 +127,7 @@ class Competition:
         plan = parse(StackPlan, {"name": check_name(name), "method": method, "meta": meta, **options}, "The stack")
         with self._session(jobs, cluster) as builder:
             graph = builder.graph
-            inputs = resolve_inputs(graph, runs, list(plan.recipes(["any"])), self._progress)
+            inputs = resolve_inputs(graph, _flat(runs), list(plan.recipes(["any"])), self._progress)
             for made, recipe in plan.recipes(inputs).items():
                 graph.define(made, recipe)
             builder.build([name])

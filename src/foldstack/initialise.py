@@ -1,12 +1,10 @@
 """`fold init`: everything is read and checked first, so that a mistake changes nothing on disk."""
 
-import io
 import tomllib
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pyarrow import parquet
 
 from foldstack.config import CONFIG_FILE, Config, DataSpec, Dialect, FoldSpec, as_list, parse, read_config
 from foldstack.config_writer import with_settings
@@ -14,14 +12,15 @@ from foldstack.data.dataset import Files, build_dataset
 from foldstack.data.discover import find_files, infer_settings
 from foldstack.data.paths import stored_path
 from foldstack.data.splitting import make_folds
-from foldstack.data.tables import from_frame, read_table
+from foldstack.data.tables import read_table
 from foldstack.errors import refuse_unknown
 from foldstack.metrics.metric import get_metric
 from foldstack.project import Project
 from foldstack.report.inferred import describe
 from foldstack.store.data import StoredData, Summary
-from foldstack.store.files import STORE_FOLDER, digest, write_text, writing
+from foldstack.store.files import STORE_FOLDER, write_text, writing
 from foldstack.store.folds import FrozenFolds
+from foldstack.store.frames import as_parquet
 
 _ROLES = ("train", "test", "sample_submission")
 _IGNORED = (f"{STORE_FOLDER}/", "data/", "submission*.csv", "report.html", "__pycache__/")
@@ -46,11 +45,8 @@ def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: 
     )
     tables = {role: read_table(source, dialect, f"the {role} table") for role, source in sources.items()}
     files = Files(tables["train"], tables.get("test"), tables.get("sample_submission"))
-    saved = {role: _as_parquet(source) for role, source in sources.items() if isinstance(source, pd.DataFrame)}
-    paths = {
-        role: f"data/{role}-{digest(saved[role])[:8]}.parquet" if role in saved else stored_path(root, source)
-        for role, source in sources.items()
-    }
+    saved = {role: as_parquet(role, source) for role, source in sources.items() if isinstance(source, pd.DataFrame)}
+    paths = {role: saved[role][0] if role in saved else stored_path(root, source) for role, source in sources.items()}
 
     inferred = infer_settings(files, given | paths)
     spec = parse(DataSpec, inferred, "The settings")
@@ -79,8 +75,8 @@ def initialise(root: Path, data: Path | None, settings: dict[str, Any], refold: 
     else:
         folds = make_folds(fold_spec, dataset.target, dataset.y, dataset.splitter, dataset.given_folds, dataset.gap)
 
-    for role, content in saved.items():
-        with writing(root / paths[role]) as file:
+    for path, content in saved.values():
+        with writing(root / path) as file:
             file.write(content)
     project.store.create()
     StoredData.write(project.data_folder, dataset, summary)
@@ -121,11 +117,6 @@ def _sources(root: Path, data: Path | None, given: dict[str, Any], search: bool)
         return sources
     places = [data] if data else [sources["train"].parent] if "train" in sources else [root / "data", root]
     return find_files(places, set(sources)) | sources
-
-
-def _as_parquet(frame: pd.DataFrame) -> bytes:
-    parquet.write_table(from_frame(frame), buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 def _ignore(path: Path) -> None:

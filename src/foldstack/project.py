@@ -141,6 +141,12 @@ class Project:
     def with_references(self, recipe: dict[str, Any]) -> dict[str, Any]:
         """A recipe from a script or a notebook, with its Python objects saved and named."""
         recipe, features = dict(recipe), recipe.get("features")
+        if hasattr(recipe.get("extra"), "columns"):
+            from foldstack.store.frames import as_parquet
+
+            recipe["extra"], content = as_parquet("extra", recipe["extra"])
+            with writing(self.root / recipe["extra"]) as file:
+                file.write(content)
         if "model" in recipe:
             recipe["model"] = self._reference(recipe["model"])
         if features is not None and not isinstance(features, str):

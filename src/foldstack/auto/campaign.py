@@ -17,7 +17,7 @@ from foldstack.config import RunSpec
 from foldstack.config_writer import declare
 from foldstack.ensemble.builder import Builder
 from foldstack.ensemble.stacking import resolve_inputs
-from foldstack.errors import FoldstackError
+from foldstack.errors import FoldstackError, listing
 from foldstack.store.frames import read_frame
 from foldstack.store.runs import Version
 from foldstack.training.job import Job
@@ -154,7 +154,10 @@ class Campaign:
         if not any(graph.fresh(name) for name in graph.names if name != NAME):  # too little time for any model
             graph.define(f"{PREFIX}constant", RunSpec.model_validate({"model": "constant"}))
             self.builder.build([f"{PREFIX}constant"])
-        inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + self.planner.useful_second_level()
+        metas = self.planner.useful_second_level()
+        if useless := [name for name in self.planner.finished(level=2) if name not in metas]:
+            self.trainer.progress.note(f"Skipped as no help: {listing(useless)}.")
+        inputs = resolve_inputs(graph, [], [NAME], self.trainer.progress) + metas
         graph.define(NAME, RunSpec.model_validate({"blend": "auto", "inputs": inputs, "params": _STACK}))
         self.builder.build([NAME])
         return graph.usable(NAME)

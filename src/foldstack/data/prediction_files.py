@@ -96,8 +96,8 @@ def _rows(table: Table, keys: list[str], wanted: pa.Array, partial: bool) -> Arr
         if ((found := ids.positions(own, wanted)) < 0).any():
             line = int(found.argmin())
             raise FoldstackError(
-                f"{table.place(line)}: the competition has no such row, with the id {ids.shown(own[line])}. "
-                "Check the file."
+                f"{table.place(line)}: the competition has no such row among its {'training' if partial else 'test'} "
+                f"rows, with the id {ids.shown(own[line])}. Check the file, and that OOF and test are not swapped."
             )
     elif table.saved_index is not None:  # pandas' index: row numbers, perhaps shuffled by fold, or the ids
         index = Table(pa.table({"index": table.saved_index}), table.name, table.dialect).text("index")

@@ -1,5 +1,8 @@
 """`fold tune`: a search whose best trials become runs, without being trained again."""
 
+import math
+from typing import Any
+
 from foldstack.config_writer import declare
 from foldstack.ensemble.builder import Builder
 from foldstack.ensemble.publishing import store_job
@@ -37,4 +40,16 @@ def tune(builder: Builder, name: str, trials: int | None, seconds: float | None,
         elif not versions or kept_name in project.config.runs:
             declare(project.root, runs={kept_name: kept.given()})
         versions.append(builder.adopt(version, kept))
+    builder.trainer.progress.note(_outcome(name, found.history, versions[0].manifest.score))
     return versions
+
+
+def _outcome(name: str, history: list[dict[str, Any]], best: float) -> str:
+    dropped = sum(trial["pruned"] for trial in history)
+    counts = f"{len(history)} trials, of which {dropped} were dropped after their first folds."
+    own = next((trial["score"] for trial in history if not trial["params"]), None)
+    if own is None:
+        return counts
+    if math.isclose(own, best):
+        return f"{counts} None beat the parameters of {name}, so {name}_tuned has the same."
+    return f"{counts} The best scores {best:.5f}, against {own:.5f} for {name}."

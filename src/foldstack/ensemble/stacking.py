@@ -41,9 +41,8 @@ class StackPlan(Spec):
             }
         models = list(dict.fromkeys(self.meta))
         if len(models) == 1 and (self.method or self.weights):
-            raise FoldstackError(
-                "Give a --method or a --meta model. Together, the method blends two or more meta models."
-            )
+            option = "--method" if self.method else "--weights"
+            raise FoldstackError(f"With --meta, {option} blends several meta models. Remove it, or add another --meta.")
         recipes = {}
         for level in range(1, self.levels + 1):
             names = [

@@ -1,6 +1,8 @@
 """The user's own steps: a plain function, or a scikit-learn transformer."""
 
+import traceback
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -36,12 +38,9 @@ class Function(Step):
         try:
             result = self.function(given, **self.arguments)
         except Exception as error:
-            hint = (
-                " A function sees neither the target nor columns that the test file lacks."
-                if isinstance(error, KeyError)
-                else ""
-            )
-            raise FoldstackError(f"The step {self.name} raised {type(error).__name__}: {error}.{hint}") from error
+            line = "".join(f" in line {entry.lineno}" for entry in traceback.extract_tb(error.__traceback__)[1:2])
+            hint = _missing_column_hint(str(error).strip("'"), frame) if isinstance(error, KeyError) else ""
+            raise FoldstackError(f"The step {self.name} raised {type(error).__name__}{line}: {error}.{hint}") from error
         if not isinstance(result, pd.DataFrame):
             raise FoldstackError(
                 f"The step {self.name} returned {type(result).__name__}. It must return the DataFrame."
@@ -56,6 +55,12 @@ class Function(Step):
                 f"The step {self.name} changed the order of the rows. Keep the index, or sort the rows back."
             )
         return result.set_axis(frame.index)
+
+
+def _missing_column_hint(name: str, frame: pd.DataFrame) -> str:
+    if close := get_close_matches(name, list(frame.columns), n=1, cutoff=0.8):
+        return f" Did you mean {close[0]!r}?"
+    return " A function sees neither the target nor columns that the test file lacks."
 
 
 def _reordered(before: pd.DataFrame, after: pd.DataFrame) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Array
+from foldstack.errors import FoldstackError
 from foldstack.metrics.functions import logloss
 from foldstack.models.base import Context
 
@@ -84,7 +85,9 @@ def usual_rate(on_small_tables: float, context: Context) -> float:
     return on_small_tables * float(np.clip((context.rows / 20_000) ** 0.5, 1, 3.3))
 
 
-def boosting_patience(learning_rate: float) -> int:
+def boosting_patience(learning_rate: object) -> int:
+    if not isinstance(learning_rate, int | float) or learning_rate <= 0:
+        raise FoldstackError(f"`learning_rate` is {learning_rate!r}. Give a number above 0.")
     return int(np.clip(2.5 / learning_rate, 20, 300))
 
 

@@ -25,6 +25,8 @@ def board(graph: Graph, progress: Progress, names: list[str] | None = None) -> R
         try:
             if version := (frozen and graph.fresh(name)) or graph.runs.current(name):
                 versions[name] = version
+            elif names is None:
+                progress.note(f"{name} is not finished; `fold run {name}` goes on with it.")
         except DamagedRun as error:
             progress.note(str(error))
     fresh = {name for name in versions if frozen and graph.fresh(name)}

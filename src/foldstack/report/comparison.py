@@ -1,13 +1,24 @@
 """Two runs side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from foldstack.arrays import Array
 from foldstack.ensemble.graph import Graph
 from foldstack.errors import FoldstackError
+from foldstack.metrics.metric import METRICS
+from foldstack.metrics.scoring import Scorer
 from foldstack.report.table import Rows, cell
 from foldstack.training.job import Job
+
+
+def _verdict(names: tuple[str, str], scores: tuple[float, float], gain: float, error: float) -> str:
+    first, second = map(cell, names)
+    return (
+        f"{first} {cell(scores[0])}, {second} {cell(scores[1])}\n"
+        f"{second} is {'better' if gain > 0 else 'worse'} by {cell(abs(gain))} with a standard error of {cell(error)}: "
+        f"{'beyond' if abs(gain) > 2 * error else 'within'} noise."
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,22 +27,25 @@ class Comparison:
     scores: tuple[float, float]
     gain: float  # of the second over the first; positive is better under any metric
     error: float
+    rows: int  # those that both runs have, on which any thresholds are fitted again
+    loss: dict[str, Any] | None  # under a metric of labels: the name, scores, gain and error of the loss beneath it
     folds: Rows
     differences: Rows
 
     def __repr__(self) -> str:
-        first, second = self.names
-        verdict = "better" if self.gain > 0 else "worse"
-        noise = "beyond" if abs(self.gain) > 2 * self.error else "within"
-        return "\n\n".join(
-            [
-                f"{cell(first)} {cell(self.scores[0])}, "
-                f"{cell(second)} {cell(self.scores[1])}\n{cell(second)} is {verdict} by "
-                f"{cell(abs(self.gain))} with a standard error of {cell(self.error)}: {noise} noise.",
-                str(self.folds),
-                str(self.differences) if self.differences else "Their settings are the same.",
-            ]
-        )
+        blocks = [
+            f"On the {self.rows:,} rows that both have: {_verdict(self.names, self.scores, self.gain, self.error)}"
+        ]
+        if loss := self.loss:
+            verdict = _verdict(self.names, loss["scores"], loss["gain"], loss["error"])
+            blocks.append(f"Under {loss['name']}, which is steadier than a score of labels: {verdict}")
+        return "\n\n".join([*blocks, str(self.folds), str(self.differences or "Their settings are the same.")])
+
+
+def _loss_beneath(scorer: Scorer, a: Array, b: Array, rows: Array) -> dict[str, Any]:
+    smooth = replace(scorer, metric=METRICS["rmse" if scorer.target.kind == "regression" else "logloss"])
+    scores = smooth.value(a, rows), smooth.value(b, rows)
+    return {"name": smooth.metric.name, "scores": scores, **smooth.difference(b, a, rows)._asdict()}
 
 
 def _side(graph: Graph, reference: str) -> tuple[Array, dict[str, Any]]:
@@ -78,6 +92,8 @@ def compare(graph: Graph, first: str, second: str) -> Comparison:
         (first, second),
         (scorer.value(a, rows), scorer.value(b, rows)),
         *scorer.difference(b, a, rows),
+        int(rows.sum()),
+        _loss_beneath(scorer, oof_a, oof_b, rows) if scorer.metric.decides else None,
         folds,
         differences,
     )

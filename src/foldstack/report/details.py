@@ -61,7 +61,7 @@ def _library(name: str, recorded: str) -> str:
 
 
 def run_text(version: Version, state: str, versions: list[Version]) -> str:
-    manifest = version.manifest
+    manifest, extra = version.manifest, version.manifest.details.get("extra")
     facts = {
         "run": version.reference,
         "state": state or "fresh",
@@ -70,6 +70,7 @@ def run_text(version: Version, state: str, versions: list[Version]) -> str:
         "folds": cell([score if score is not None else "-" for score in manifest.fold_scores]),
         "holdout": manifest.holdout,
         "decision": manifest.rule and json.dumps(manifest.rule),
+        "extra": extra and f"{extra['rows']:,} rows, of which the folds used {cell(extra['used'])}",
         "seconds": f"{manifest.seconds:.1f}",
         "rounds": " ".join("/".join(map(str, rounds)) for rounds in manifest.rounds),
         "recipe": json.dumps(manifest.recipe, ensure_ascii=False, default=str)[:600],

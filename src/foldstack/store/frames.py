@@ -1,12 +1,23 @@
 """DataFrames as Arrow files, which many processes can map without a copy."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
-from foldstack.store.files import writing
+from foldstack.store.files import digest, writing
+
+
+def as_parquet(role: str, frame: pd.DataFrame) -> tuple[str, bytes]:
+    """A user's DataFrame as a file of the competition: its path, which follows its content, and that content."""
+    from pyarrow import parquet
+
+    from foldstack.data.tables import from_frame
+
+    parquet.write_table(from_frame(frame), buffer := io.BytesIO())
+    return f"data/{role}-{digest(buffer.getvalue())[:8]}.parquet", buffer.getvalue()
 
 
 def write_columns(path: Path, table: pa.Table) -> None:

@@ -153,6 +153,10 @@ class Job:
         for facts in by_fold:
             for name, share in facts["importance"].items():
                 importance[name] += share / len(by_fold)
+        details: dict[str, Any] = {"importance": dict(sorted(importance.items(), key=lambda item: -item[1])[:100])}
+        if self.recipe.extra:
+            used = self.materials.rows.train[self.folds, self.project.summary.train_rows :]
+            details["extra"] = {"rows": used.shape[1], "used": used.sum(axis=1).tolist()}
         return {
             "seconds": self.seconds,
             "steps": self.project.steps(self.recipe),
@@ -162,5 +166,5 @@ class Job:
             "parts": [self.part_key(slot) for slot in dict.fromkeys([*self.slots(self.folds), *self.final_slots])],
             "final_parts": [self.part_key(slot) for slot in self.final_slots],
             "shared_steps": self.materials.features_key if self.materials.shared else None,
-            "details": {"importance": dict(sorted(importance.items(), key=lambda item: -item[1])[:100])},
+            "details": details,
         }

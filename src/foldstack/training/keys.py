@@ -40,7 +40,8 @@ def inputs_key(inputs: dict[str, Version]) -> list[list[str]]:
 
 def rows_key(project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> str:
     """The rows that a run learns from."""
-    extra = recipe.extra and [project.file_key(recipe.extra), recipe.extra_weight]
+    # From `given`, as a stored recipe has it: a weight of 1.0 and the default 1 must give one key.
+    extra = recipe.extra and [project.file_key(recipe.extra), recipe.given().get("extra_weight", 1)]
     return digest(project.summary.content_key, project.frozen.fingerprint, extra, recipe.filter, inputs_key(inputs))
 
 
