@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from conftest import contest, fits, process, stale, table
 
+from foldstack.auto.budget import Budget
 from foldstack.auto.portfolio import Portfolio
 from foldstack.auto.traits import Traits
 from foldstack.config import RunSpec
@@ -67,3 +68,11 @@ def test_too_little_time_still_leaves_a_submission(binary):
     result = process(binary.root, "fold", "auto", "--time", "0.01", "--out", "out.csv")
     assert result.returncode == 0, result.stderr
     assert len((binary.root / "out.csv").read_text().splitlines()) == 101
+
+
+def test_a_table_too_large_for_the_time_is_sampled():
+    traits = Traits(5_000_000, 20, 20, 0, 0, 0, 0, 0, 1)
+    portfolio = Portfolio.load().suited(traits, [])
+    budget, quick = Budget(portfolio, traits, end=0, cores=1, fits=5), portfolio.recipes["quick"]
+    shares = [budget.fitted_sample(quick, seconds) for seconds in (0, 10, 60, 3600)]
+    assert 0 < shares[0] < shares[1] < shares[2] < shares[3] == 1

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK, configure, contest, fits, fold, folds_of, process, table
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import TargetEncoder
 
@@ -48,6 +49,7 @@ OPTIONS = {
     "refit": {"model": "xgboost", "params": QUICK, "refit": True},
     "extra": {"extra": "data/train.csv", "extra_weight": 0.5},
     "filter": {"filter": "y < y.mean() + y.std()"},
+    "sample": {"sample": 0.8},
     "transform": {"transform": "sqrt"},
 }
 OWN = "def everything(frame):\n    return frame.assign(total=frame.select_dtypes('number').sum(axis=1))\n"
@@ -373,6 +375,7 @@ SCRIPT = """
 import foldstack, mine
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import FunctionTransformer
 
@@ -443,3 +446,20 @@ def test_extra_rows_as_a_frame_with_the_default_weight_spelt_out(regression):
     assert not regression.board()[0]["stale"]
     used = 80 - np.bincount(folds_of(regression)[:30])
     assert f"80 rows, of which the folds used {' '.join(map(str, used))}" in regression.show("more")
+
+
+class Counter(BaseEstimator):
+    def fit(self, X, y):
+        self.rows_ = len(y)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.rows_)
+
+
+def test_sample_trains_on_a_share_of_the_rows_and_predicts_all(regression):
+    regression.define("whole", model=Counter())
+    regression.define("part", model=Counter(), sample=0.25)
+    regression.run()
+    assert set(regression["whole"].oof[:, 0]) == {240}
+    assert np.abs(regression["part"].oof - 60).max() < 20

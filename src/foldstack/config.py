@@ -133,6 +133,7 @@ class RunSpec(Spec):
     extra: str | None = None
     extra_weight: float = Field(1, gt=0)
     filter: str | None = None
+    sample: float = Field(1.0, gt=0, le=1)
     device: Literal["cpu", "cuda"] = "cpu"
     save_models: bool = True
 

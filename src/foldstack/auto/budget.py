@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from statistics import fmean
 
 from foldstack.auto.portfolio import Entry, Portfolio
 from foldstack.auto.traits import Traits
@@ -9,6 +10,10 @@ from foldstack.training.job import Job
 
 _RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3)
 _PATIENCE = 2.5  # rounds past the best one, times the learning rate
+_SET_UP = 30  # binning the rows and predicting take a booster as long as this many rounds
+_FEWEST_ROUNDS = 40  # where not even these fit, more rounds on fewer rows are better
+_FEWEST_ROWS = 5000
+_SAMPLE_POWER = 1.3  # a sample saves less than its share, since predicting takes as long as before
 
 
 @dataclass
@@ -18,7 +23,7 @@ class Budget:
     end: float  # on the monotonic clock
     cores: int
     fits: float  # for each run: its folds, and on forward folds their second fits
-    pace: float = 1  # measured seconds over the portfolio's
+    pace: float = 1.3  # measured seconds over the portfolio's
     distance: float = 12  # the best round times the learning rate, which is about the same for any rate
 
     def left(self) -> float:
@@ -29,13 +34,18 @@ class Budget:
 
     def cost(self, entry: Entry, rate: float | None = None) -> float:
         """Core-seconds for all folds."""
-        rate = rate or entry.rate
-        hundreds = 1 if rate is None else (entry.reach * self.distance + _PATIENCE) / rate / 100
-        return self._unit(entry) * (entry.rounds / 100 if entry.rounds else hundreds)
+        if rate := rate or entry.rate:
+            return self._unit(entry) * ((entry.reach * self.distance + _PATIENCE) / rate + _SET_UP) / 100
+        return self._unit(entry) * (entry.rounds or 100) / 100
 
     def least_cost(self, entry: Entry) -> float:
         """At the highest learning rate that is worth having."""
-        return self.cost(entry, entry.rate and (0.14 if self.traits.rows < 50_000 else 0.3))
+        if entry.rate and self.traits.rows >= 50_000:
+            return min(self.cost(entry, _RATES[-1]), 1.5 * self.shortest_cost(entry))
+        return self.cost(entry, entry.rate and 0.14)
+
+    def shortest_cost(self, booster: Entry) -> float:
+        return self._unit(booster) * (_FEWEST_ROUNDS + _SET_UP) / 100
 
     def features_cost(self, entry: Entry) -> float:
         return self.traits.total(self.portfolio.features[entry.features].seconds) * self.fits
@@ -45,21 +55,30 @@ class Budget:
         return float(self.portfolio.seconds(entry, self.traits) * self.pace ** (1 if entry.rate else 0.3) * self.fits)
 
     def most_rounds(self, entry: Entry, allowed: float) -> int:
-        return int(max(5, min(float(f"{115 * allowed / self._unit(entry):.2g}"), 20_000 if entry.rate else 200)))
+        rounds = 115 * allowed / self._unit(entry) - (_SET_UP if entry.rate else 0)
+        return int(max(5, min(float(f"{rounds:.2g}"), 20_000 if entry.rate else 200)))
 
-    def fitted_rate(self, entry: Entry, allowed: float) -> tuple[float, int]:
+    def fitted_rate(self, booster: Entry, allowed: float) -> tuple[float, int]:
         """The lowest learning rate that should stop in time, and the rounds at which it must."""
-        rates = [rate for rate in _RATES if rate >= (entry.rate or 0)]
-        rate = next((rate for rate in rates if self.cost(entry, rate) <= allowed), rates[-1])
-        return rate, self.most_rounds(entry, allowed)
+        rates = [rate for rate in _RATES if rate >= (booster.rate or 0)]
+        rate = next((rate for rate in rates if self.cost(booster, rate) <= allowed), rates[-1])
+        return rate, max(_FEWEST_ROUNDS, self.most_rounds(booster, allowed))
+
+    def fitted_sample(self, booster: Entry, allowed: float) -> float:
+        """The share of the rows on which the fewest rounds fit."""
+        share = (max(allowed, 0) / self.shortest_cost(booster)) ** _SAMPLE_POWER
+        return min(1.0, float(f"{max(share, _FEWEST_ROWS / self.traits.rows):.2g}"))
 
     def learn(self, entry: Entry, job: Job) -> None:
-        """From the first booster. Later ones differ from it in ways that the portfolio's figures already cover."""
+        """From the first booster, whole or not. The portfolio's figures cover how later ones differ from it."""
         facts = [part.facts for (_, fold), part in job.parts.items() if fold is not None]
-        rounds = [sum(each["rounds"]) / len(each["rounds"]) for each in facts]
+        if not facts:  # its first fold ran out of time
+            self.pace *= 3
+            return
+        best = fmean(fmean(each["rounds"]) for each in facts)
         rate, most = job.params["learning_rate"], job.params["n_estimators"]
-        best = sum(rounds) / len(rounds)
         self.distance = max(2.0, best * rate * (1.5 if best > 0.9 * most else 1))
-        expected = self.portfolio.seconds(entry, self.traits) * min(most, best + max(20, _PATIENCE / rate)) / 100
-        fastest = sum(part.facts["seconds"] for part in job.parts.values()) / self.fits
-        self.pace = min(max(fastest / expected, 0.5), 5)
+        rounds = min(most, best + max(20, _PATIENCE / rate)) + _SET_UP
+        expected = self.portfolio.seconds(entry, self.traits) * rounds / 100 * job.recipe.sample ** (1 / _SAMPLE_POWER)
+        seconds = job.seconds / self.fits * len(job.folds) / len(facts)
+        self.pace = min(max(seconds / expected, 0.5), 8)

@@ -27,6 +27,7 @@ NAME = "auto"
 _STACK = {"methods": ["hedged", "greedy", "linear"], "meta": False}  # a portfolio's plain mean trails its best run
 _OVERRUN = 2  # how far past its allowance a run may be heading, after its first fold, and still go on
 _OPENING_SHARE = 0.15
+_PROBES = 3
 _START_UP = 2.0  # seconds that a worker may spend on imports
 
 
@@ -79,28 +80,34 @@ class Campaign:
     def _spare_time_for_the_stack(self) -> None:
         summary, outputs = self.project.summary, self.budget.traits.outputs
         runs = len(self.graph.names) + 2
-        reading_and_writing = 0.4 + 4e-6 * summary.test_rows * (1 + outputs)
-        self.budget.end = (
-            self.end - reading_and_writing - 0.004 * runs - 1e-6 * summary.train_rows * outputs * (3 + 0.35 * runs)
-        )
+        writing = 0.4 + 2e-6 * summary.test_rows * (1 + outputs)
+        blending = 0.004 * runs + 1e-6 * summary.train_rows * outputs * min(1.5 * runs - 3, 5 + 0.35 * runs)
+        self.budget.end = self.end - writing - blending
 
     def _probe(self) -> None:
-        """A quick booster, which shows how fast the machine is and how many rounds the table bears."""
-        jobs = self._train([self.planner.probe_plan()])
-        if jobs and jobs[0].params.get("n_estimators"):
+        """A quick booster, which shows how fast the machine is and how many rounds the table bears.
+
+        If it is too slow, a smaller one follows: without it the submission might be a constant.
+        """
+        for _ in range(_PROBES):
+            jobs = self._train([self.planner.probe_plan()])
+            if not jobs or jobs[0].error or not jobs[0].params.get("n_estimators"):
+                return
             self.budget.learn(self.planner.entries[jobs[0].name], jobs[0])
+            if self.graph.fresh(jobs[0].name):
+                return
 
     def _train(self, plans: Iterable[Plan]) -> list[Job]:
-        """A run's first fold shows what it will cost. One that would eat the budget is dropped there."""
-        plans, trainer, budget, finished = iter(plans), self.trainer, self.budget, list[Job]()
+        """Returns the jobs that it started. One whose first fold shows that it would eat the budget is dropped."""
+        plans, trainer, budget, started = iter(plans), self.trainer, self.budget, list[Job]()
         width, active = 1 + budget.cores // 2, dict[Job, _Attempt]()
         trainer.scheduler.expects_more = True
         while True:
             while len(active) < width and budget.left() > 0 and (plan := next(plans, None)):
-                self._start(plan, active)
+                started += self._start(plan, active)
             if not active:
                 trainer.scheduler.expects_more = False
-                return finished
+                return started
             job = next(trainer.ended(min(budget.end, *(attempt.deadline for attempt in active.values()))), None)
             if job is None:
                 for late in [
@@ -111,26 +118,28 @@ class Campaign:
                 self._drop(job, active, job.error)
             elif active[job].whole:
                 del active[job]
-                finished += [job] if self._publish(job) else []
+                self._publish(job)
             elif self._still_needed(job) > min(budget.core_seconds(), _OVERRUN * active[job].plan.allowed + 0.5):
                 self._drop(job, active, "it would take too long")
             else:
                 active[job] = _Attempt(active[job].plan, self.end, whole=True)
                 trainer.request(job)
 
-    def _start(self, plan: Plan, active: dict[Job, _Attempt]) -> None:
+    def _start(self, plan: Plan, active: dict[Job, _Attempt]) -> list[Job]:
         self.planner.tried.add(plan.name)
         try:
             job = Job.of(
                 self.project, plan.name, plan.recipe, {name: self.graph.usable(name) for name in plan.recipe.inputs}
             )
         except FoldstackError as error:
-            return self.trainer.progress.note(f"{plan.name} is skipped: {error}")
+            self.trainer.progress.note(f"{plan.name} is skipped: {error}")
+            return []
         queued = sum(attempt.plan.allowed for attempt in active.values()) / self.budget.cores
         self.trainer.request(job, folds=1)
         active[job] = _Attempt(
             plan, time.monotonic() + queued + _START_UP + 1.5 * _OVERRUN * plan.allowed / self.budget.fits
         )
+        return [job]
 
     def _still_needed(self, job: Job) -> float:
         newest = job.parts[job.recipe.seeds[-1], job.folds[0]].facts["seconds"]
@@ -141,13 +150,12 @@ class Campaign:
         self.trainer.cancel(job)
         self.trainer.progress.note(f"{job.name} is dropped: {reason}")
 
-    def _publish(self, job: Job) -> bool:
+    def _publish(self, job: Job) -> None:
         self.graph.define(job.name, job.recipe, over_declared=True)
-        if published := self.builder.publish(job) is not None:
+        if self.builder.publish(job):
             self.made[job.name] = job.recipe
         self.builder.errors.clear()
         self._spare_time_for_the_stack()
-        return published
 
     def _stack(self) -> Version:
         graph = self.graph

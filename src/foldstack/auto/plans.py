@@ -58,6 +58,7 @@ class Planner:
             params["rounds"] = budget.most_rounds(entry, allowed - features)
         if entry.rate:
             params["learning_rate"], params["n_estimators"] = budget.fitted_rate(entry, allowed - features)
+            options["sample"] = budget.fitted_sample(entry, allowed - features)
         run = (
             entry.run
             | options
@@ -76,11 +77,12 @@ class Planner:
         return self.budget.least_cost(entry) + self._features_cost(entry)
 
     def probe_plan(self) -> Plan:
-        """The first entry. Where even that needs much of the time, it is the main model, and gets up to half."""
+        """The first entry. Where even that needs much of the time, it is the main model, and gets most of it."""
         name, entry = next(iter(self.entries.items()))
         left = self.budget.core_seconds()
-        needed = self._least(entry)
-        return self.plan(name, 0.12 * left if needed < 0.4 * left else min(needed, 0.5 * left))
+        if (needed := self._least(entry)) > 0.4 * left:
+            return self.plan(name, min(needed, _LARGEST_SHARE * left))
+        return self.plan(name, max(0.12 * left, self.budget.shortest_cost(entry)))
 
     def portfolio_plans(self, spared: float) -> Iterator[Plan]:
         """Each entry may use the share of the time left that its gain has among those that still fit."""

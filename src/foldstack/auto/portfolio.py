@@ -80,7 +80,8 @@ class Portfolio(Spec):
         """For one fold on one core; for a booster or a net, for each 100 rounds."""
         width = traits.columns + traits.total(self.features[entry.features].adds)
         rows = traits.rows if entry.power > 1 else traits.rows + 1500  # small tables pay mostly for overhead
-        rows = min(rows, 50_000) if entry.rounds else rows  # a net's round is a bounded number of steps
+        if entry.rounds:  # a net's round is a bounded number of steps, but all validation rows are predicted after it
+            rows = min(rows, 40_000 + rows // 5)
         outputs = traits.outputs if entry.per_output else 1 + 0.03 * traits.outputs
         return float(
             entry.seconds * (rows / 10_000) ** entry.power * ((width + 15) / 35) ** entry.width_power * outputs

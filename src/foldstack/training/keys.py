@@ -42,7 +42,8 @@ def rows_key(project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> s
     """The rows that a run learns from."""
     # From `given`, as a stored recipe has it: a weight of 1.0 and the default 1 must give one key.
     extra = recipe.extra and [project.file_key(recipe.extra), recipe.given().get("extra_weight", 1)]
-    return digest(project.summary.content_key, project.frozen.fingerprint, extra, recipe.filter, inputs_key(inputs))
+    kept = recipe.filter if recipe.sample == 1 else [recipe.filter, recipe.sample]
+    return digest(project.summary.content_key, project.frozen.fingerprint, extra, kept, inputs_key(inputs))
 
 
 def parts_key(project: Project, recipe: RunSpec, inputs: dict[str, Version]) -> str:

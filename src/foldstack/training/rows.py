@@ -73,10 +73,12 @@ def run_rows(project: Project, recipe: RunSpec, inputs: dict[str, Version], extr
         rows = extra.appended_to(rows, recipe.extra_weight)
     if recipe.filter:
         rows = replace(rows, train=_filtered(project, rows, recipe.filter, extra))
+    if recipe.sample < 1:  # each fold draws its own rows, so that together they see more
+        rows = replace(rows, train=rows.train & (np.random.default_rng(0).random(rows.train.shape) < recipe.sample))
     if not rows.folds:
         raise FoldstackError(
             "No fold has both rows to train on and rows to score. With forward folds each level loses a fold: "
-            "use fewer levels, or more folds."
+            "use fewer levels, or more folds. With `sample`, raise it."
         )
     return rows
 
