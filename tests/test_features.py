@@ -463,3 +463,9 @@ def test_sample_trains_on_a_share_of_the_rows_and_predicts_all(regression):
     regression.run()
     assert set(regression["whole"].oof[:, 0]) == {240}
     assert np.abs(regression["part"].oof - 60).max() < 20
+
+
+def test_a_tfidf_step_saved_without_the_setting_keep_still_transforms():
+    step, made = apply({"use": "tfidf", "columns": "text", "components": 2}, FRAME[["text"]])
+    del vars(step)["keep"], step.state["keep"]
+    pd.testing.assert_frame_equal(step.transform(normalised(FRAME[["text"]])), made)

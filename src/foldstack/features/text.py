@@ -26,12 +26,14 @@ class Split(ColumnStep):
     most: int = Field(6, ge=2, le=100)
 
     def _parts(self, name: str, texts: pd.Series) -> pd.DataFrame:
-        if (separator := self.state["separators"][name] if self.separator is None else self.separator) is None:
+        if (separator := self.separator or self.state["separators"][name]) is None:
             raise FoldstackError(f"The values of {name!r} share no separator. Give the step split a `separator`.")
         return texts.str.split(separator, n=self.most - 1, expand=True, regex=False).replace("", pd.NA)
 
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
-        self.state["separators"] = {name: usual_separator(frame[name]) for name in self.choose(frame, fitting)}
+        self.choose(frame, fitting)
+        if self.separator is None:
+            self.state["separators"] = {name: usual_separator(frame[name]) for name in self.chosen}
         self.state["numeric"] = {
             name: [
                 bool(pd.to_numeric(part.dropna().astype(object), errors="coerce").notna().all())
@@ -64,7 +66,7 @@ class TfIdf(ColumnStep):
         from sklearn.decomposition import TruncatedSVD
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        self.state["fitted"] = {}
+        self.state["fitted"], self.state["keep"] = {}, self.keep  # a saved step may predate the setting
         for name in self.choose(frame, fitting):
             units = {"analyzer": "char_wb", "ngram_range": (2, 4)} if self.characters else {"ngram_range": (1, 2)}
             vectorizer = TfidfVectorizer(max_features=30_000, sublinear_tf=True, dtype=np.float32, **units)
@@ -78,4 +80,4 @@ class TfIdf(ColumnStep):
             codes, texts = _distinct(frame[name])
             components = projection.transform(vectorizer.transform(texts))
             made |= {f"tfidf({name},{place + 1})": values[codes] for place, values in enumerate(components.T)}
-        return with_columns(frame if self.keep else frame.drop(columns=self.chosen), made)
+        return with_columns(frame if self.state.get("keep") else frame.drop(columns=self.chosen), made)
