@@ -24,11 +24,12 @@ class Deepener:
         while (left := self.planner.budget.core_seconds() - spared) > 0.3 and (runs := self.planner.finished()):
             sign = self.graph.project.metric.sign
             middle = median(sign * version.manifest.score for version in runs.values())
+            feeding = {name for meta in self.planner.finished(level=2).values() for name in meta.manifest.inputs}
             options = [
                 (gain * (weight + 0.002) / (cost + 0.1 * left), kind, name, cost)
                 for name, weight in self.planner.weights().items()
                 if weight or sign * runs[name].manifest.score >= middle
-                for kind, gain, cost in self._ways(name, runs[name])
+                for kind, gain, cost in self._ways(name, runs[name], name in feeding)
                 if cost < 0.9 * left
             ]
             if not options:
@@ -36,7 +37,7 @@ class Deepener:
             _, kind, name, cost = max(options)
             yield self._plan(kind, name, min(left, 1.3 * cost))
 
-    def _ways(self, name: str, version: Version) -> Iterator[tuple[str, float, float]]:
+    def _ways(self, name: str, version: Version, feeds: bool) -> Iterator[tuple[str, float, float]]:
         """Each way to go on from a run, with its gain and its cost."""
         recipe = self.graph.recipe(name)
         seeds, rate = len(recipe.seeds), recipe.params.get("learning_rate", 0)
@@ -44,7 +45,6 @@ class Deepener:
         if "n_estimators" in recipe.params and rate >= 0.025 and not self._is_known(f"{name}_slow"):
             yield "slow", 8 * rate, 2.5 * one_seed
         # Another seed would make a meta model on this run stale.
-        feeds = any(name in meta.manifest.inputs for meta in self.planner.finished(level=2).values())
         if recipe.model in _SEED_GAIN and seeds < _MOST_SEEDS and not feeds and not self._is_known(f"{name} {seeds}"):
             yield "seeds", _SEED_GAIN[recipe.model] / seeds**1.5, one_seed
         if recipe.model != "constant":
