@@ -28,6 +28,15 @@ def test_every_recipe_is_valid():
         assert np.isfinite(traits.total(each.adds) + traits.total(each.seconds))
 
 
+def test_no_feature_set_loses_a_category_of_two_values(tmp_path):
+    frame, side = table(), np.random.default_rng(1).integers(2, size=400)
+    competition = contest(tmp_path, frame=frame.assign(side=np.array(["port", "starboard"])[side], y=100.0 * side))
+    for name, features in Portfolio.load().features.items():
+        competition.define(name, model="decision_tree", features=features.steps or None)
+        competition.run(name)
+        assert competition[name].score < 10, name
+
+
 def test_it_makes_ordinary_runs_and_a_second_call_goes_further(regression):
     first = regression.auto(8)
     declared = tomllib.loads((regression.root / "competition.toml").read_text())["runs"]
@@ -71,7 +80,7 @@ def test_too_little_time_still_leaves_a_submission(binary):
 
 
 def test_a_table_too_large_for_the_time_is_sampled():
-    traits = Traits(5_000_000, 20, 20, 0, 0, 0, 0, 0, 1)
+    traits = Traits(5_000_000, 20, 20, 0, 0, 0, 0, 0, 1, 0, 0)
     portfolio = Portfolio.load().suited(traits, [])
     budget, quick = Budget(portfolio, traits, end=0, cores=1, fits=5), portfolio.recipes["quick"]
     shares = [budget.fitted_sample(quick, seconds) for seconds in (0, 10, 60, 3600)]

@@ -36,6 +36,7 @@ SMALL = {
     "adaboost": {"n_estimators": 15},
     "bagging": {"n_estimators": 6},
     "mlp": {"width": 24, "rounds": 10},
+    "sparse_mlp": {"width": 16, "rounds": 6},
 }
 KINDS = {"regression": "regression", "multitarget": "regression", "binary": "binary", "multilabel": "binary"}
 TASKS = [*KINDS, "multiclass"]

@@ -65,3 +65,9 @@ def ranks(values: Array) -> Array:
 def pool_dtype(cells: int) -> type[np.floating[Any]]:
     """Many runs are held in float32, which halves their memory and doubles the speed; a few stay exact."""
     return np.float32 if cells > 5_000_000 else np.float64
+
+
+def skew(values: Array) -> float:
+    centred = values.astype(np.float64) - values.mean()
+    squares = centred * centred
+    return float((squares * centred).mean() / squares.mean() ** 1.5) if squares.any() else 0.0

@@ -16,7 +16,7 @@ PREDICTION = "run:"  # marks the columns of a meta model that are other runs' pr
 
 Task = Literal["regression", "binary", "multiclass", "ordinal", "multilabel"]
 Objective = Literal["squared", "absolute", "huber"]
-Preparation = Literal["none", "codes", "ordinal", "plain", "standard", "tamed", "splines"]
+Preparation = Literal["none", "codes", "ordinal", "plain", "standard", "bounded", "tamed", "splines", "fine_splines"]
 
 
 def as_list(value: Any) -> Any:

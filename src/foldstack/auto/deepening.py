@@ -12,7 +12,14 @@ from foldstack.store.runs import Version
 from foldstack.training.job import Job
 
 _MOST_SEEDS = 8
-_SEED_GAIN = {"mlp": 0.4, "lightgbm": 0.08, "catboost": 0.08, "xgboost": 0.06, "feature_machine": 0.3}
+_SEED_GAIN = {
+    "mlp": 0.4,
+    "sparse_mlp": 0.4,
+    "feature_machine": 0.3,
+    "lightgbm": 0.08,
+    "catboost": 0.08,
+    "xgboost": 0.06,
+}
 
 
 class Deepener:
@@ -47,8 +54,9 @@ class Deepener:
         # Another seed would make a meta model on this run stale.
         if recipe.model in _SEED_GAIN and seeds < _MOST_SEEDS and not feeds and not self._is_known(f"{name} {seeds}"):
             yield "seeds", _SEED_GAIN[recipe.model] / seeds**1.5, one_seed
-        if recipe.model != "constant":
-            yield "variant", 0.1 / self._next_variant(name) ** 2, 1.3 * one_seed
+        # A model without seeds has few settings, so more variants would be near copies for the blend to overfit.
+        if (number := self._next_variant(name)) == 1 or recipe.model in _SEED_GAIN:
+            yield "variant", 0.05 / number**2, 1.3 * one_seed
 
     def _plan(self, kind: str, name: str, allowed: float) -> Plan:
         recipe = self.graph.recipe(name)

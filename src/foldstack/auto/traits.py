@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from foldstack.arrays import skew
 from foldstack.data.frames import for_models, is_category
 from foldstack.features.columns import choose_columns
 from foldstack.project import Project
@@ -24,6 +25,8 @@ class Traits:
     compound: int
     letters: int  # in all the distinct values that are prose
     outputs: int
+    amounts: int  # 1 if the labels are numbers, 0 if they are classes
+    skew: float  # of amounts that are never negative and are scored as they are; else 0
 
     @classmethod
     def of(cls, project: Project, table: pd.DataFrame) -> "Traits":
@@ -43,6 +46,8 @@ class Traits:
             compound=len(compound),
             letters=sum(len(text) for name in prose for text in table[name].cat.categories),
             outputs=len(project.target.outputs),
+            amounts=int(project.target.kind == "regression"),
+            skew=_label_skew(project),
         )
 
     def within(self, ranges: Ranges) -> bool:
@@ -56,3 +61,10 @@ class Traits:
                 factor *= values[trait]
             total += factor
         return total
+
+
+def _label_skew(project: Project) -> float:
+    y = project.scorer.y
+    if project.target.kind != "regression" or project.metric.scale != "none" or y.min() < 0:
+        return 0
+    return min(map(skew, y[project.folds.assignment >= 0].T))

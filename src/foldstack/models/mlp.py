@@ -10,23 +10,25 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from foldstack.arrays import Array, Kind, in_chunks, per_output, sigmoid, softmax
+from foldstack.config import Preparation
 from foldstack.models.base import Model, Params, Rows
-from foldstack.models.network import AdamW, Network
+from foldstack.models.network import Network
+from foldstack.models.optimisers import AdamW
 from foldstack.models.stopping import Watch
 
 if TYPE_CHECKING:
     from optuna import Trial
 
-_STEPS_A_ROUND = (24, 200)  # an epoch, unless that is fewer or more steps than these
 _CHUNK = 4096
 
 
 class MLP(Model):
     """A neural network on scaled and piecewise-linear inputs."""
 
-    prepare = "splines"
+    prepare: ClassVar[Preparation] = "splines"
     multi_output = True
     cost = 4
+    steps_a_round = (24, 200)  # an epoch, unless that is fewer or more steps than these
     defaults: ClassVar[Params] = {
         "width": 128,
         "depth": 3,
@@ -46,23 +48,27 @@ class MLP(Model):
         weight = train.relative_weight
         batch = min(len(y), params["batch_size"] or int(np.clip(len(y) // 32, 64, 256)))
         row_scale = (weight / batch).astype(np.float32)[:, None]
-        steps = int(np.clip(len(y) // batch, *_STEPS_A_ROUND))
+        steps = int(np.clip(len(y) // batch, *self.steps_a_round))
 
         self.network = network = Network([X.shape[1], *[params["width"]] * params["depth"], y.shape[1]])
         flat = network.initial(random)
         network.layers(flat)[-1][1][:] = self._base_outputs(y, weight)
-        optimiser, gradient, average = AdamW(network.size, params["weight_decay"]), np.empty_like(flat), flat.copy()
+        optimiser, gradient, average = self._optimiser(), np.empty_like(flat), flat.copy()
         # Masks are windows into one long draw, which costs far less than a draw for each step.
         keep = 1 - params["dropout"]
         noise = (random.random((batch + 4096, params["width"])) < keep).astype(np.float32) / np.float32(keep)
-        queue = np.empty(0, dtype=np.intp)
+        queue, spread = np.empty(0, dtype=np.intp), 1.0  # of the labels about the predictions
 
         for round_ in range(1, (self.context.rounds or params["rounds"] or (200 if watch else 30)) + 1):
             for starts in random.integers(4096, size=(steps, params["depth"])):
                 queue = queue if len(queue) >= batch else random.permutation(len(y))
                 rows, queue = queue[:batch], queue[batch:]
                 outputs, tape = network.forward(flat, X[rows], [noise[start : start + batch] for start in starts])
-                network.backward(flat, tape, self._error(outputs, y[rows]) * row_scale[rows], gradient)
+                error = self._error(outputs, y[rows]) * row_scale[rows]
+                network.backward(flat, tape, error, gradient)
+                if self.context.kind == "regression":
+                    spread += 0.05 * (float(np.vdot(error, outputs - y[rows])) / y.shape[1] - spread)
+                self._penalise(flat, gradient, spread / len(y), round_)
                 optimiser.step(flat, gradient, params["learning_rate"] * min(1, (optimiser.steps + 1) / 20))
                 if optimiser.steps % 4 == 0:  # the average spans about the last fifth of training
                     average += (flat - average) * min(1.0, 20 / optimiser.steps)
@@ -71,6 +77,12 @@ class MLP(Model):
                 self.weights = average.copy()
             if stop:
                 break
+
+    def _optimiser(self) -> AdamW:
+        return AdamW(self.network, self.params["weight_decay"])
+
+    def _penalise(self, flat: Array, gradient: Array, noise: float, round_: int) -> None:
+        """Adds a penalty's slope to the gradient. `noise` is the labels' unexplained spread over the number of rows."""
 
     def _targets(self, train: Rows) -> Array:
         y = per_output(train.y, self.context.classes)

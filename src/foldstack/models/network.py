@@ -1,4 +1,4 @@
-"""A small dense network in NumPy, trained with AdamW."""
+"""A small dense network in NumPy."""
 
 from itertools import pairwise
 
@@ -14,12 +14,15 @@ class Network:
         self.shapes = list(pairwise(sizes))
         self.size = sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
 
-    def layers(self, flat: Array) -> list[tuple[Array, Array]]:
-        layers, start = [], 0
+    def matrices(self, flat: Array) -> list[Array]:
+        """For each layer, a row for each input and then one of biases."""
+        matrices, start = [], 0
         for inputs, outputs in self.shapes:
-            block = flat[start : (start := start + (inputs + 1) * outputs)].reshape(inputs + 1, outputs)
-            layers.append((block[:-1], block[-1]))
-        return layers
+            matrices.append(flat[start : (start := start + (inputs + 1) * outputs)].reshape(inputs + 1, outputs))
+        return matrices
+
+    def layers(self, flat: Array) -> list[tuple[Array, Array]]:
+        return [(matrix[:-1], matrix[-1]) for matrix in self.matrices(flat)]
 
     def initial(self, random: np.random.Generator) -> Array:
         flat = np.zeros(self.size, dtype=np.float32)
@@ -58,25 +61,3 @@ class Network:
             if index:
                 error = error @ layers[index][0].T
                 error *= slope
-
-
-class AdamW:
-    def __init__(self, size: int, decay: float) -> None:
-        self.first, self.second, self.scratch = np.zeros((3, size), dtype=np.float32)
-        self.decay, self.steps = decay, 0
-
-    def step(self, flat: Array, gradient: Array, rate: float) -> None:
-        """Both moments are kept as plain decayed sums; their factors are folded into the step."""
-        self.steps += 1
-        self.first *= 0.9
-        self.first += gradient
-        self.second *= 0.98
-        self.second += np.square(gradient, out=self.scratch)
-        self.second += 1e-18  # also keeps the moments clear of slow subnormal floats
-        factor = 0.1 / (1 - 0.9**self.steps) * ((1 - 0.98**self.steps) / 0.02) ** 0.5
-        np.divide(self.first, np.sqrt(self.second, out=self.scratch), out=self.scratch)
-        self.scratch *= rate * factor
-        flat *= 1 - rate * self.decay
-        flat -= self.scratch
-        if self.steps % 64 == 0:
-            self.first[np.abs(self.first) < 1e-20] = 0

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from foldstack.arrays import Array
+from foldstack.arrays import Array, skew
 from foldstack.config import PREDICTION, Preparation
 from foldstack.data.frames import Levels, is_category, with_plain_text
 
@@ -14,6 +14,10 @@ _DENSE_LEVELS = 40
 _SPARSE_LEVELS = 20_000
 _STATISTICS_ROWS = 50_000
 _SPLINE_PIECES = 8
+_FINE_PIECES = 400  # for all numbers together
+_FINE_PIECES_EACH = (4, 24)
+_MARGIN = 0.5  # of the training range, beyond which a bounded number stops growing
+_TAMED = ("tamed", "splines", "fine_splines")
 
 
 class Preparer(Protocol):
@@ -83,33 +87,42 @@ class Codes:
 class _Number:
     """One numeric column, filled and scaled."""
 
-    def __init__(self, values: Array, how: Preparation) -> None:
+    def __init__(self, values: Array, how: Preparation, pieces: int) -> None:
         self.how, self.flags_missing = how, not np.isfinite(values).all()
         known = values[np.isfinite(values)]
         self.varies = bool(len(known) and np.ptp(known) > 0)
         sample = known[:: 1 + len(known) // _STATISTICS_ROWS]
         self.fill: float = float(np.median(sample)) if len(known) else 0.0
         self.low: float = float(known.min()) if len(known) else 0.0
+        self.high: float = float(known.max()) if len(known) else 0.0
         self.log_unit, self.knots = 0.0, np.empty(0)
-        if how in ("tamed", "splines") and self.varies:
+        if how in _TAMED and self.varies:
+            self._choose_knots(sample, pieces)
             self._choose_shape(sample)
         shaped = self._shaped(self._filled(values))
         self.mean: float = 0.0 if how == "plain" else shaped.mean()
         self.spread: float = 1.0 if how == "plain" else shaped.std() or 1.0
 
-    def _choose_shape(self, sample: Array) -> None:
-        if (
-            self.how == "splines"
-            and len(knots := np.unique(np.quantile(sample, np.linspace(0, 1, _SPLINE_PIECES + 1)))) > 2
-        ):
+    def _choose_knots(self, sample: Array, pieces: int) -> None:
+        if self.how == "fine_splines":  # a very common value, such as 0, must not take up most of the knots
+            values, counts = np.unique(sample, return_counts=True)
+            sample = np.repeat(values, np.minimum(counts, 1 + len(sample) // 100))
+        method: Any = "nearest" if self.how == "fine_splines" else "linear"
+        if len(knots := np.unique(np.quantile(sample, np.linspace(0, 1, pieces + 1), method=method))) > 2:
             self.knots = knots
-        if (skew := _skew(sample)) > 0.75 and len(np.unique(sample)) > 2:
+
+    def _choose_shape(self, sample: Array) -> None:
+        if (before := skew(sample)) > 0.75 and len(np.unique(sample)) > 2:
             self.log_unit = float(np.median(sample[sample > self.low] - self.low)) / 2
-            if abs(_skew(self._shaped(sample))) > 0.8 * skew:
+            if abs(skew(self._shaped(sample))) > 0.8 * before:
                 self.log_unit = 0.0
 
     def _filled(self, values: Array) -> Array:
-        return np.where(np.isfinite(values), values, self.fill).astype(np.float64).clip(-_HUGE, _HUGE)
+        filled = np.where(np.isfinite(values), values, self.fill).astype(np.float64).clip(-_HUGE, _HUGE)
+        if self.how != "bounded":
+            return filled
+        margin = _MARGIN * (self.high - self.low)
+        return filled.clip(self.low - margin, self.high + margin)
 
     def _shaped(self, values: Array) -> Array:
         return np.arcsinh((values - self.low) / self.log_unit) if self.log_unit else values
@@ -117,15 +130,9 @@ class _Number:
     def columns(self, values: Array) -> list[Array]:
         filled = self._filled(values)
         scaled = (self._shaped(filled) - self.mean) / self.spread
-        columns = [np.clip(scaled, -5, 5) if self.how in ("tamed", "splines") else scaled]
+        columns = [np.clip(scaled, -5, 5) if self.how in _TAMED else scaled]
         columns += [np.clip((filled - low) / (high - low), 0, 1) - 0.5 for low, high in zip(self.knots, self.knots[1:])]
         return [*columns, ~np.isfinite(values)] if self.flags_missing else columns
-
-
-def _skew(values: Array) -> float:
-    centred = values.astype(np.float64) - values.mean()
-    squares = centred * centred
-    return float((squares * centred).mean() / squares.mean() ** 1.5) if squares.any() else 0.0
 
 
 class Dense:
@@ -133,11 +140,13 @@ class Dense:
 
     def __init__(self, frame: pd.DataFrame, how: Preparation, sparse: bool) -> None:
         self.categorical: list[int] = []
+        numbers = {name: column.to_numpy() for name, column in frame.items() if not is_category(column)}
+        fine = int(np.clip(_FINE_PIECES // max(1, len(numbers)), *_FINE_PIECES_EACH))
+        pieces = {"splines": _SPLINE_PIECES, "fine_splines": fine}.get(how, 0)
         self.numbers = {
             # Other runs' predictions are on the right scale already, and must stay linear.
-            name: _Number(column.to_numpy(), "standard" if name.startswith(PREDICTION) and how == "tamed" else how)
-            for name, column in frame.items()
-            if not is_category(column)
+            name: _Number(values, "standard" if name.startswith(PREDICTION) and how == "tamed" else how, pieces)
+            for name, values in numbers.items()
         }
         self.sources = [name for name, number in self.numbers.items() for _ in number.columns(np.zeros(1))]
         self.slots: dict[str, tuple[Levels, Array]] = {}

@@ -32,6 +32,7 @@ BUILT_IN = {
     "feature_machine": "feature_machine:FeatureMachine",
     "knn": "neighbors:Neighbors",
     "mlp": "mlp:MLP",
+    "sparse_mlp": "sparse_mlp:SparseMLP",
     "constant": "constant:Constant",
 }
 
