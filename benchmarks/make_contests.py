@@ -25,6 +25,8 @@ class Source(NamedTuple):
     drop: tuple[str, ...] = ()
 
 
+# Each of these follows from the grade.
+_LOAN_TERMS = ("sub_grade", "interest_rate", "installment", "balance", "paid_total", "paid_principal", "paid_interest")
 SOURCES = {
     "cells": Source("modeldata/cells", "class", "auc", False, ("case",)),
     "concrete": Source("modeldata/concrete", "compressive_strength", "rmse", False),
@@ -37,12 +39,22 @@ SOURCES = {
     "hotel-rates": Source("modeldata/hotel_rates", "avg_price_per_room", "rmse", False),
     "airport": Source("nycflights13/weather", "origin", "logloss", False, ("time_hour",)),
     "vote": Source("carData/BEPS", "vote", "logloss", False),
-    "storms": Source("dplyr/storms", "status", "logloss", True, ("category",)),
-    "deliveries": Source("modeldata/deliveries", "time_to_delivery", "rmse", True),
-    "credit": Source("modeldata/credit_data", "Status", "auc", True),
-    "films": Source("ggplot2movies/movies", "rating", "rmse", True, ("title",)),
-    "spam": Source("DAAG/spam7", "yesno", "auc", True),
-    "pitches": Source("Stat2Data/Kershaw", "Class", "logloss", True, ("Outcome", "Result", "Swing", "ABEvent", "Time")),
+    "storms": Source("dplyr/storms", "status", "logloss", False, ("category",)),
+    "deliveries": Source("modeldata/deliveries", "time_to_delivery", "rmse", False),
+    "credit": Source("modeldata/credit_data", "Status", "auc", False),
+    "films": Source("ggplot2movies/movies", "rating", "rmse", False, ("title",)),
+    "spam": Source("DAAG/spam7", "yesno", "auc", False),
+    "pitches": Source(
+        "Stat2Data/Kershaw", "Class", "logloss", False, ("Outcome", "Result", "Swing", "ABEvent", "Time")
+    ),
+    "loan-grade": Source("openintro/loans_full_schema", "grade", "logloss", True, _LOAN_TERMS),
+    "health": Source("AER/NMES1988", "health", "logloss", True),
+    "crash-speed": Source("DAAG/nassCDS", "dvcat", "logloss", True, ("caseid",)),
+    "personality": Source("psych/bfi", "gender", "auc", True),
+    "email": Source("openintro/email", "spam", "auc", True),
+    "ridership": Source("modeldata/Chicago", "ridership", "rmse", True),
+    "saratoga": Source("mosaicData/SaratogaHouses", "price", "rmse", True),
+    "check-times": Source("modeldata/check_times", "check_time", "rmse", True, ("package", "status")),
 }
 
 
