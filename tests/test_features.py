@@ -36,6 +36,7 @@ STEP_RECIPES = {
     "digits": [{"use": "digits", "columns": "c"}],
     "arithmetic": [{"use": "arithmetic", "operations": ["*", "/"], "standardize": True}],
     "formula": [{"use": "formula", "name": "f", "expression": "a * b + (color == 'red')"}],
+    "best_formulas": [{"use": "best_formulas"}],
     "date_parts": [{"use": "date_parts", "parts": ["week", "quarter"]}],
     "aggregate": [{"use": "target_encode"}, {"use": "aggregate", "by": "color", "stats": ["mean", "max"]}],
     "join": [{"use": "join", "file": "data/train.csv", "by": "id"}],
@@ -187,6 +188,18 @@ def test_best_pairs_finds_an_interaction():
         (codes[:, 1] + codes[:, 3]) % 2 + codes[:, 0],
     )
     assert step.state["pairs"] == [("b", "d")]
+
+
+def test_best_formulas_finds_a_ratio_and_nothing_in_noise():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(np.exp(random.normal(size=(3000, 6))), columns=list("abcdef"))
+    frame.loc[::50, "a"], frame.loc[1::50, "d"] = np.nan, 0
+    noise = random.normal(scale=0.3, size=3000)
+    _, made = apply({"use": "best_formulas", "count": 1}, frame, np.sin(3 * np.log(frame.b / frame.e)) + noise)
+    (name,) = made.columns[6:]
+    np.testing.assert_allclose(made[name], frame.eval(name), rtol=1e-5)
+    assert name in ("(b/e)", "(e/b)")
+    assert list(apply({"use": "best_formulas"}, frame, noise)[1]) == list(frame)
 
 
 SMALL = pd.DataFrame(

@@ -121,6 +121,8 @@ class Campaign:
                 self._publish(job)
             elif self._still_needed(job) > min(budget.core_seconds(), _OVERRUN * active[job].plan.allowed + 0.5):
                 self._drop(job, active, "it would take too long")
+            elif self.planner.rejects(job, self._still_needed(job)):
+                self._drop(job, active, "it adds nothing on its first fold")
             else:
                 active[job] = _Attempt(active[job].plan, self.end, whole=True)
                 trainer.request(job)

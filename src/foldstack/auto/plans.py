@@ -11,15 +11,20 @@ from foldstack.auto.portfolio import Entry
 from foldstack.config import RunSpec
 from foldstack.ensemble.blenders.greedy import Greedy
 from foldstack.ensemble.blending import fitter_of
+from foldstack.ensemble.crossfit import CrossFitter
 from foldstack.ensemble.graph import Graph
 from foldstack.store.runs import Version
+from foldstack.training.job import Job
+from foldstack.training.rows import predicted_rows
 
 PREFIX = "auto_"
 _REFIT_ROWS = 20_000  # below it, a fifth more rows is worth one more fit
 _USUAL_SHARE = 0.35  # of the time that is left; a run gets more only if it cannot do with less
 _LARGEST_SHARE = 0.6  # of the whole time
 _SECOND_LEVEL_SHARE = 0.15
-_META_INPUTS = 6
+_META_INPUTS = 10
+_TELLING_ROWS = 1400  # in one fold; with fewer, it cannot show that a run is of no use
+_COSTLY_SHARE = 0.04  # of the time that is left
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Planner:
         self.graph, self.budget = graph, budget
         self.entries = {PREFIX + name: entry for name, entry in budget.portfolio.recipes.items()}
         self.tried: set[str] = set()
+        self.rejected: set[str] = set()
         self._most = _LARGEST_SHARE * budget.core_seconds()
 
     def finished(self, level: int = 1) -> dict[str, Version]:
@@ -46,6 +52,25 @@ class Planner:
             return dict.fromkeys(runs, 1.0)
         pool = fitter_of(self.graph.project, runs).pool
         return dict(zip(runs, Greedy(steps=15).fit(pool.sample()).weights))
+
+    def rejects(self, job: Job, needed: float) -> bool:
+        """Whether a run whose other folds need much time earns no weight on its first fold."""
+        project, runs = self.graph.project, self.finished()
+        if (
+            job.name in runs
+            or job.recipe.inputs
+            or len(runs) < 2
+            or needed < _COSTLY_SHARE * self.budget.core_seconds()
+        ):
+            return False
+        rows = predicted_rows(project, runs) & (project.folds.assignment == job.folds[0])
+        if rows.sum() < _TELLING_ROWS:
+            return False
+        oofs = [*(version.oof for version in runs.values()), lambda: job.oof(job.folds[:1])]
+        pool = CrossFitter(project.scorer, lambda run: oofs[run](), len(oofs), rows).pool
+        if not Greedy(steps=15).fit(pool.sample()).weights[-1]:
+            self.rejected.add(job.name)
+        return job.name in self.rejected
 
     def plan(self, name: str, allowed: float, **options: Any) -> Plan:
         """A run that is declared already keeps its recipe, which the user may have edited."""
@@ -96,7 +121,7 @@ class Planner:
             }
             if not least:
                 return
-            weights = self.weights()
+            weights = dict.fromkeys(self.rejected, 0.0) | self.weights()
             gain = {name: self.entries[name].gain * self._kinship(self.entries[name], weights) for name in least}
             best, *others = sorted(least, key=lambda name: -gain[name] / (least[name] + 0.05 * left))
             fitting = least[best] + np.cumsum([least[name] for name in others]) <= 0.8 * left

@@ -24,10 +24,10 @@ from foldstack.data.frames import (
 from foldstack.errors import FoldstackError, refuse_unknown
 from foldstack.features.base import ColumnStep, Fitting, Step, check_width
 
-_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
-def _numbers(frame: pd.DataFrame, name: str) -> Array:
+def numbers_of(frame: pd.DataFrame, name: str) -> Array:
     try:
         values = floats(frame[name].astype(object) if frame[name].dtype == "category" else frame[name])
     except (ValueError, TypeError):
@@ -44,13 +44,13 @@ class Bins(ColumnStep):
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
         shares = np.arange(1, self.count) / self.count
         self.state["edges"] = {
-            name: np.unique(np.nanquantile(_numbers(frame, name), shares)) for name in self.choose(frame, fitting)
+            name: np.unique(np.nanquantile(numbers_of(frame, name), shares)) for name in self.choose(frame, fitting)
         }
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         columns = {}
         for name, edges in self.state["edges"].items():
-            values = _numbers(frame, name)
+            values = numbers_of(frame, name)
             codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values))
             columns[f"bin({name})"] = pd.Categorical.from_codes(codes, np.arange(len(edges) + 1))
         return with_columns(frame, columns)
@@ -64,7 +64,7 @@ class Digits(ColumnStep):
         return with_columns(
             frame,
             {
-                f"digit({name},{place})": np.floor(np.round(np.abs(_numbers(frame, name)) / 10.0**place, 6)) % 10
+                f"digit({name},{place})": np.floor(np.round(np.abs(numbers_of(frame, name)) / 10.0**place, 6)) % 10
                 for name in self.chosen
                 for place in self.places
             },
@@ -77,7 +77,7 @@ class Arithmetic(ColumnStep):
     standardize: bool = False
 
     def fit(self, frame: pd.DataFrame, fitting: Fitting) -> None:
-        columns = {name: _numbers(frame, name) for name in self.choose(frame, fitting)}
+        columns = {name: numbers_of(frame, name) for name in self.choose(frame, fitting)}
         check_width(comb(len(columns), 2) * len(self.operations), "arithmetic")
         self.state["scales"] = {
             name: (np.nanmean(values), np.nanstd(values) or 1) if self.standardize else (0, 1)
@@ -86,11 +86,11 @@ class Arithmetic(ColumnStep):
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         scaled = {
-            name: (_numbers(frame, name) - mean) / spread for name, (mean, spread) in self.state["scales"].items()
+            name: (numbers_of(frame, name) - mean) / spread for name, (mean, spread) in self.state["scales"].items()
         }
         with np.errstate(all="ignore"):
             made = {
-                f"{left}{sign}{right}": _OPERATIONS[sign](scaled[left], scaled[right])
+                f"{left}{sign}{right}": OPERATIONS[sign](scaled[left], scaled[right])
                 for left, right in combinations(scaled, 2)
                 for sign in self.operations
             }

@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldstack.config import Steps, parse
 from foldstack.errors import FoldstackError, unknown
-from foldstack.features import aggregates, categories, custom, encoding, neighbors, numeric, selection, text
+from foldstack.features import aggregates, categories, custom, encoding, formulas, neighbors, numeric, selection, text
 from foldstack.features.base import Fitting, Step
 
 STEPS: dict[str, type[Step]] = {
@@ -24,6 +24,7 @@ STEPS: dict[str, type[Step]] = {
     "digits": numeric.Digits,
     "arithmetic": numeric.Arithmetic,
     "formula": numeric.Formula,
+    "best_formulas": formulas.BestFormulas,
     "date_parts": numeric.DateParts,
     "aggregate": aggregates.Aggregate,
     "join": aggregates.Join,
