@@ -1,6 +1,8 @@
 """`fold auto`. How well it keeps to the clock is measured in benchmarks/."""
 
+import time
 import tomllib
+from contextlib import closing
 from dataclasses import fields
 
 import numpy as np
@@ -8,11 +10,17 @@ import pytest
 from conftest import contest, fits, process, stale, table
 
 from foldstack.auto.budget import Budget
+from foldstack.auto.plans import Planner
 from foldstack.auto.portfolio import Portfolio
 from foldstack.auto.traits import Traits
 from foldstack.config import RunSpec
+from foldstack.ensemble.graph import Graph
 from foldstack.features.sets import build_pipelines
 from foldstack.models import registry
+from foldstack.progress import Progress
+from foldstack.project import Project
+from foldstack.training.job import Job
+from foldstack.training.trainer import Trainer
 
 
 def test_every_recipe_is_valid():
@@ -26,6 +34,42 @@ def test_every_recipe_is_valid():
     for each in [*portfolio.features.values(), *portfolio.opening.values()]:
         assert sum(len(part.steps) for part in build_pipelines(each.steps, str)) == len(each.steps)
         assert np.isfinite(traits.total(each.adds) + traits.total(each.seconds))
+
+
+@pytest.mark.parametrize(("task", "metric"), [("regression", "rmse"), ("regression", "mae"), ("multiclass", "logloss")])
+def test_every_recipe_that_suits_a_table_trains_on_it(tmp_path, task, metric):
+    frame = table(task)
+    frame = frame.assign(y=np.exp(frame.y / 3 - 5)) if task == "regression" else frame
+    competition = contest(tmp_path, task, frame, metric=metric, folds=2)
+    project = Project(tmp_path)
+    traits = Traits.of(project, project.data.frame())
+    portfolio = Portfolio.load().suited(traits, [])
+    first_level = {name: entry for name, entry in portfolio.recipes.items() if entry.level == 1}
+    for name, entry in first_level.items():
+        short = {"n_estimators": 5} if entry.rate else {"rounds": 2} if entry.rounds else {}
+        run = entry.run | {"params": entry.run["params"] | short}
+        competition.define(name, **run | {"features": portfolio.features[entry.features].steps or None})
+    assert {row["name"] for row in competition.run()} >= set(first_level)
+    assert ("sparse_root" in first_level) == (task == "regression")
+
+
+def test_a_costly_run_is_rejected_only_if_its_first_fold_earns_no_weight(tmp_path):
+    competition = contest(tmp_path, frame=table(rows=3100), folds=2)
+    for name, column in (("auto_a", "a"), ("auto_color", "color")):
+        competition.define(name, model="ridge", features=[{"use": "select", "columns": column}])
+    competition.run("auto_a", "auto_color")
+    project = Project(tmp_path)
+    budget = Budget(Portfolio.load(), Traits.of(project, project.data.frame()), time.monotonic() + 1000, 1, 2)
+
+    def is_rejected(columns, needed):
+        recipe = RunSpec(model="decision_tree", features=[{"use": "select", "columns": columns}])
+        with closing(Trainer(project, Progress(quiet=True), 1, None)) as trainer:
+            trainer.finish(job := Job.of(project, "auto_new", recipe), folds=1)
+        return Planner(Graph(project), budget).rejects(job, needed)
+
+    assert is_rejected(["shop"], needed=500)
+    assert not is_rejected(["shop"], needed=1)
+    assert not is_rejected(["a", "b"], needed=500)
 
 
 def test_no_feature_set_loses_a_category_of_two_values(tmp_path):
@@ -80,7 +124,7 @@ def test_too_little_time_still_leaves_a_submission(binary):
 
 
 def test_a_table_too_large_for_the_time_is_sampled():
-    traits = Traits(5_000_000, 20, 20, 0, 0, 0, 0, 0, 1, 0, 0)
+    traits = Traits(5_000_000, 20, 20, 0, 0, 0, 0, 0, 1, 0, 0, 0)
     portfolio = Portfolio.load().suited(traits, [])
     budget, quick = Budget(portfolio, traits, end=0, cores=1, fits=5), portfolio.recipes["quick"]
     shares = [budget.fitted_sample(quick, seconds) for seconds in (0, 10, 60, 3600)]

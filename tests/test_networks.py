@@ -44,3 +44,10 @@ def test_the_sparse_net_follows_a_wave_and_drops_columns_of_noise():
 def test_a_very_common_value_leaves_the_fine_pieces_to_the_others():
     frame = normalised(pd.DataFrame({"x": np.append(np.zeros(900), np.arange(1.0, 101))}))
     assert Dense(frame, "fine_splines", sparse=False).transform(frame).shape[1] > 20
+
+
+def test_bounded_numbers_stay_straight_until_half_a_range_beyond_the_training_rows():
+    known = normalised(pd.DataFrame({"x": np.append(np.zeros(99), 100.0)}))
+    new = normalised(pd.DataFrame({"x": [-1e9, 50, 100, 140, 1e9]}))
+    expected = (np.array([-50, 50, 100, 140, 150]) - 1) / known.x.std(ddof=0)
+    np.testing.assert_allclose(Dense(known, "bounded", sparse=False).transform(new)[:, 0], expected, rtol=1e-5)

@@ -81,7 +81,7 @@ class Portfolio(Spec):
         width = traits.columns + traits.total(self.features[entry.features].adds)
         rows = traits.rows if entry.power > 1 else traits.rows + 1500  # small tables pay mostly for overhead
         if entry.rounds:  # a net's round is a bounded number of steps, but all validation rows are predicted after it
-            rows = min(rows, 40_000 + rows // 5)
+            rows = min(max(rows, 4000), 36_000 + rows // 5)
         outputs = traits.outputs if entry.per_output else 1 + 0.03 * traits.outputs
         return float(
             entry.seconds * (rows / 10_000) ** entry.power * ((width + 15) / 35) ** entry.width_power * outputs

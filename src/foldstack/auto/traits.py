@@ -26,6 +26,7 @@ class Traits:
     letters: int  # in all the distinct values that are prose
     outputs: int
     amounts: int  # 1 if the labels are numbers, 0 if they are classes
+    medians: int  # 1 if the metric asks for the labels' median
     skew: float  # of amounts that are never negative and are scored as they are; else 0
 
     @classmethod
@@ -47,6 +48,7 @@ class Traits:
             letters=sum(len(text) for name in prose for text in table[name].cat.categories),
             outputs=len(project.target.outputs),
             amounts=int(project.target.kind == "regression"),
+            medians=int(project.metric.objective == "absolute"),
             skew=_label_skew(project),
         )
 
