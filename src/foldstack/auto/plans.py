@@ -1,11 +1,13 @@
 """Which of the portfolio's recipes to train next, and with how much of the time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from foldstack.arrays import Array
 from foldstack.auto.budget import Budget
 from foldstack.auto.portfolio import Entry
 from foldstack.config import RunSpec
@@ -66,7 +68,8 @@ class Planner:
         rows = predicted_rows(project, runs) & (project.folds.assignment == job.folds[0])
         if rows.sum() < _TELLING_ROWS:
             return False
-        oofs = [*(version.oof for version in runs.values()), lambda: job.oof(job.folds[:1])]
+        oofs: list[Callable[[], Array]] = [version.oof for version in runs.values()]
+        oofs.append(partial(job.oof, job.folds[:1]))
         pool = CrossFitter(project.scorer, lambda run: oofs[run](), len(oofs), rows).pool
         if not Greedy(steps=15).fit(pool.sample()).weights[-1]:
             self.rejected.add(job.name)
