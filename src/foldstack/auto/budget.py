@@ -1,8 +1,9 @@
 """The clock of `fold auto`, and what it has learnt about this machine and this table."""
 
 import time
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import Any
 
 from foldstack.auto.portfolio import Entry, Portfolio
 from foldstack.auto.traits import Traits
@@ -10,6 +11,7 @@ from foldstack.training.job import Job
 
 _RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3)
 _PATIENCE = 2.5  # rounds past the best one, times the learning rate
+_NET_PATIENCE = 12
 _SET_UP = 30  # binning the rows and predicting take a booster as long as this many rounds
 _FEWEST_ROUNDS = 40  # where not even these fit, more rounds on fewer rows are better
 _FEWEST_ROWS = 5000
@@ -23,7 +25,8 @@ class Budget:
     end: float  # on the monotonic clock
     cores: int
     fits: float  # for each run: its folds, and on forward folds their second fits
-    pace: float = 1.3  # measured seconds over the portfolio's
+    pace: float = 1.3  # a booster's measured seconds over the portfolio's
+    net_paces: list[float] = field(default_factory=list)
     distance: float = 12  # the best round times the learning rate, which is about the same for any rate
 
     def left(self) -> float:
@@ -48,11 +51,14 @@ class Budget:
         return self._unit(booster) * (_FEWEST_ROUNDS + _SET_UP) / 100
 
     def features_cost(self, entry: Entry) -> float:
-        return self.traits.total(self.portfolio.features[entry.features].seconds) * self.fits
+        return self.traits.total(self.portfolio.features[entry.features].seconds) * self._array_pace() * self.fits
 
     def _unit(self, entry: Entry) -> float:
-        # A booster's pace depends on the table as much as on the machine, so it tells less about other models.
-        return float(self.portfolio.seconds(entry, self.traits) * self.pace ** (1 if entry.rate else 0.3) * self.fits)
+        return self.portfolio.seconds(entry, self.traits) * (self.pace if entry.rate else self._array_pace()) * self.fits
+
+    def _array_pace(self) -> float:
+        """For all that is not a booster, whose pace depends on the table as much as on the machine."""
+        return median(self.net_paces) if self.net_paces else float(1.2 * self.pace**0.3)
 
     def most_rounds(self, entry: Entry, allowed: float) -> int:
         rounds = 115 * allowed / self._unit(entry) - (_SET_UP if entry.rate else 0)
@@ -71,8 +77,7 @@ class Budget:
 
     def learn(self, entry: Entry, job: Job) -> None:
         """From the first booster, whole or not. The portfolio's figures cover how later ones differ from it."""
-        facts = [part.facts for (_, fold), part in job.parts.items() if fold is not None]
-        if not facts:  # its first fold ran out of time
+        if not (facts := _facts_of_folds(job)):  # its first fold ran out of time
             self.pace *= 3
             return
         best = fmean(fmean(each["rounds"]) for each in facts)
@@ -82,3 +87,15 @@ class Budget:
         expected = self.portfolio.seconds(entry, self.traits) * rounds / 100 * job.recipe.sample ** (1 / _SAMPLE_POWER)
         seconds = job.seconds / self.fits * len(job.folds) / len(facts)
         self.pace = min(max(seconds / expected, 0.5), 8)
+
+    def learn_from_net(self, entry: Entry, job: Job) -> None:
+        """Machines differ by a factor of two in their speed at matrices, which no booster shows."""
+        paces = [
+            each["seconds"] * 100 / min(job.params["rounds"], max(each["rounds"]) + _NET_PATIENCE)
+            for each in _facts_of_folds(job)
+        ]
+        self.net_paces.append(min(max(median(paces) / self.portfolio.seconds(entry, self.traits), 0.5), 8))
+
+
+def _facts_of_folds(job: Job) -> list[dict[str, Any]]:
+    return [part.facts for (_, fold), part in job.parts.items() if fold is not None]

@@ -116,16 +116,22 @@ class Campaign:
                     self._drop(late, active, "it ran out of time")
             elif job.error:
                 self._drop(job, active, job.error)
-            elif active[job].whole:
-                del active[job]
-                self._publish(job)
-            elif self._still_needed(job) > min(budget.core_seconds(), _OVERRUN * active[job].plan.allowed + 0.5):
-                self._drop(job, active, "it would take too long")
-            elif self.planner.rejects(job, self._still_needed(job)):
-                self._drop(job, active, "it adds nothing on its first fold")
             else:
-                active[job] = _Attempt(active[job].plan, self.end, whole=True)
-                trainer.request(job)
+                self._advance(job, active)
+
+    def _advance(self, job: Job, active: dict[Job, _Attempt]) -> None:
+        attempt, needed = active[job], self._still_needed(job)
+        self.planner.learn(job)
+        if attempt.whole:
+            del active[job]
+            self._publish(job)
+        elif needed > min(self.budget.core_seconds(), _OVERRUN * attempt.plan.allowed + 0.5):
+            self._drop(job, active, "it would take too long")
+        elif self.planner.rejects(job, needed):
+            self._drop(job, active, "it adds nothing on its first fold")
+        else:
+            active[job] = _Attempt(attempt.plan, self.end, whole=True)
+            self.trainer.request(job)
 
     def _start(self, plan: Plan, active: dict[Job, _Attempt]) -> list[Job]:
         self.planner.tried.add(plan.name)

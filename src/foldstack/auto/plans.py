@@ -75,6 +75,12 @@ class Planner:
             self.rejected.add(job.name)
         return job.name in self.rejected
 
+    def learn(self, job: Job) -> None:
+        """From a net's folds, unless their seconds include making its features."""
+        entry = self.entries.get(job.name)
+        if entry and entry.level == 1 and entry.rounds and job.params.get("rounds") and not self._features_cost(entry):
+            self.budget.learn_from_net(entry, job)
+
     def plan(self, name: str, allowed: float, **options: Any) -> Plan:
         """A run that is declared already keeps its recipe, which the user may have edited."""
         entry, budget = self.entries[name], self.budget
