@@ -53,7 +53,7 @@ def test_every_recipe_that_suits_a_table_trains_on_it(tmp_path, task, metric):
     assert ("sparse_root" in first_level) == (task == "regression")
 
 
-def test_a_costly_run_is_rejected_only_if_its_first_fold_earns_no_weight(tmp_path):
+def test_a_costly_run_is_rejected_only_if_its_first_fold_adds_too_little(tmp_path):
     competition = contest(tmp_path, frame=table(rows=3100), folds=2)
     for name, column in (("auto_a", "a"), ("auto_color", "color")):
         competition.define(name, model="ridge", features=[{"use": "select", "columns": column}])
@@ -70,6 +70,19 @@ def test_a_costly_run_is_rejected_only_if_its_first_fold_earns_no_weight(tmp_pat
     assert is_rejected(["shop"], needed=500)
     assert not is_rejected(["shop"], needed=1)
     assert not is_rejected(["a", "b"], needed=500)
+
+
+@pytest.mark.parametrize(("promised", "change"), [(1e-9, 1), (1e9, -1)])
+def test_one_nets_first_fold_corrects_the_cost_of_others(regression, promised, change):
+    project, portfolio = Project(regression.root), Portfolio.load()
+    portfolio.recipes["sparse"] = portfolio.recipes["sparse"].but(seconds=promised)
+    budget = Budget(portfolio, Traits.of(project, project.data.frame()), time.monotonic() + 1000, 1, 2)
+    before = budget.cost(portfolio.recipes["mlp"])
+    with closing(Trainer(project, Progress(quiet=True), 1, None)) as trainer:
+        job = Job.of(project, "auto_sparse", RunSpec(model="sparse_mlp", params={"rounds": 5}))
+        trainer.finish(job, folds=1)
+    Planner(Graph(project), budget).learn(job)
+    assert np.sign(budget.cost(portfolio.recipes["mlp"]) - before) == change
 
 
 def test_no_feature_set_loses_a_category_of_two_values(tmp_path):

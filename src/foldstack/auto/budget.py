@@ -51,10 +51,12 @@ class Budget:
         return self._unit(booster) * (_FEWEST_ROUNDS + _SET_UP) / 100
 
     def features_cost(self, entry: Entry) -> float:
-        return self.traits.total(self.portfolio.features[entry.features].seconds) * self._array_pace() * self.fits
+        return self.traits.total(self.portfolio.features[entry.features].seconds) * self.fits
 
     def _unit(self, entry: Entry) -> float:
-        return self.portfolio.seconds(entry, self.traits) * (self.pace if entry.rate else self._array_pace()) * self.fits
+        return (
+            self.portfolio.seconds(entry, self.traits) * (self.pace if entry.rate else self._array_pace()) * self.fits
+        )
 
     def _array_pace(self) -> float:
         """For all that is not a booster, whose pace depends on the table as much as on the machine."""

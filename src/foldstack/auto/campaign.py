@@ -128,7 +128,7 @@ class Campaign:
         elif needed > min(self.budget.core_seconds(), _OVERRUN * attempt.plan.allowed + 0.5):
             self._drop(job, active, "it would take too long")
         elif self.planner.rejects(job, needed):
-            self._drop(job, active, "it adds nothing on its first fold")
+            self._drop(job, active, "it adds too little on its first fold")
         else:
             active[job] = _Attempt(attempt.plan, self.end, whole=True)
             self.trainer.request(job)

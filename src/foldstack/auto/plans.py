@@ -12,9 +12,11 @@ from foldstack.auto.budget import Budget
 from foldstack.auto.portfolio import Entry
 from foldstack.config import RunSpec
 from foldstack.ensemble.blenders.greedy import Greedy
+from foldstack.ensemble.blenders.loss import Loss
 from foldstack.ensemble.blending import fitter_of
 from foldstack.ensemble.crossfit import CrossFitter
 from foldstack.ensemble.graph import Graph
+from foldstack.ensemble.pool import Pool
 from foldstack.store.runs import Version
 from foldstack.training.job import Job
 from foldstack.training.rows import predicted_rows
@@ -27,6 +29,7 @@ _SECOND_LEVEL_SHARE = 0.15
 _META_INPUTS = 10
 _TELLING_ROWS = 1400  # in one fold; with fewer, it cannot show that a run is of no use
 _COSTLY_SHARE = 0.04  # of the time that is left
+_WORTH_OF_THE_REST = 0.004  # the share of the error that other runs may be expected to remove in all of that time
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Plan:
     name: str
     recipe: RunSpec
     allowed: float  # core-seconds
+
+
+def _blended_error(pool: Pool) -> float:
+    sample = pool.sample()
+    loss = Loss(sample)(sample.combine(np.array(Greedy(steps=15).fit(sample).weights), pool.metric.scale))
+    return loss if loss >= 0 else 1 + loss  # a score that should rise comes negated, and its best is 1
 
 
 class Planner:
@@ -56,14 +65,10 @@ class Planner:
         return dict(zip(runs, Greedy(steps=15).fit(pool.sample()).weights))
 
     def rejects(self, job: Job, needed: float) -> bool:
-        """Whether a run whose other folds need much time earns no weight on its first fold."""
+        """Whether a run whose other folds need much time gains too little for it on its first fold."""
         project, runs = self.graph.project, self.finished()
-        if (
-            job.name in runs
-            or job.recipe.inputs
-            or len(runs) < 2
-            or needed < _COSTLY_SHARE * self.budget.core_seconds()
-        ):
+        share = needed / max(self.budget.core_seconds(), needed)
+        if job.name in runs or job.recipe.inputs or len(runs) < 2 or share < _COSTLY_SHARE:
             return False
         rows = predicted_rows(project, runs) & (project.folds.assignment == job.folds[0])
         if rows.sum() < _TELLING_ROWS:
@@ -71,7 +76,8 @@ class Planner:
         oofs: list[Callable[[], Array]] = [version.oof for version in runs.values()]
         oofs.append(partial(job.oof, job.folds[:1]))
         pool = CrossFitter(project.scorer, lambda run: oofs[run](), len(oofs), rows).pool
-        if not Greedy(steps=15).fit(pool.sample()).weights[-1]:
+        before, after = _blended_error(pool.subset(range(len(runs)))), _blended_error(pool)
+        if before - after <= _WORTH_OF_THE_REST * share * abs(before):
             self.rejected.add(job.name)
         return job.name in self.rejected
 
