@@ -11,7 +11,7 @@ from foldstack.training.job import Job
 
 _RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3)
 _PATIENCE = 2.5  # rounds past the best one, times the learning rate
-_NET_PATIENCE = 12
+_NET_PATIENCE = 12  # that of sparse_mlp, which most of the portfolio's nets are
 _SET_UP = 30  # binning the rows and predicting take a booster as long as this many rounds
 _FEWEST_ROUNDS = 40  # where not even these fit, more rounds on fewer rows are better
 _FEWEST_ROWS = 5000
@@ -54,9 +54,8 @@ class Budget:
         return self.traits.total(self.portfolio.features[entry.features].seconds) * self.fits
 
     def _unit(self, entry: Entry) -> float:
-        return (
-            self.portfolio.seconds(entry, self.traits) * (self.pace if entry.rate else self._array_pace()) * self.fits
-        )
+        pace = self.pace if entry.rate else self._array_pace()
+        return self.portfolio.seconds(entry, self.traits) * pace * self.fits
 
     def _array_pace(self) -> float:
         """For all that is not a booster, whose pace depends on the table as much as on the machine."""
@@ -88,7 +87,7 @@ class Budget:
         rounds = min(most, best + max(20, _PATIENCE / rate)) + _SET_UP
         expected = self.portfolio.seconds(entry, self.traits) * rounds / 100 * job.recipe.sample ** (1 / _SAMPLE_POWER)
         seconds = job.seconds / self.fits * len(job.folds) / len(facts)
-        self.pace = min(max(seconds / expected, 0.5), 8)
+        self.pace = _plausible(seconds / expected)
 
     def learn_from_net(self, entry: Entry, job: Job) -> None:
         """Machines differ by a factor of two in their speed at matrices, which no booster shows."""
@@ -96,7 +95,11 @@ class Budget:
             each["seconds"] * 100 / min(job.params["rounds"], max(each["rounds"]) + _NET_PATIENCE)
             for each in _facts_of_folds(job)
         ]
-        self.net_paces.append(min(max(median(paces) / self.portfolio.seconds(entry, self.traits), 0.5), 8))
+        self.net_paces.append(_plausible(median(paces) / self.portfolio.seconds(entry, self.traits)))
+
+
+def _plausible(pace: float) -> float:
+    return min(max(pace, 0.5), 8)
 
 
 def _facts_of_folds(job: Job) -> list[dict[str, Any]]:

@@ -120,12 +120,14 @@ class Campaign:
                 self._advance(job, active)
 
     def _advance(self, job: Job, active: dict[Job, _Attempt]) -> None:
-        attempt, needed = active[job], self._still_needed(job)
+        attempt = active[job]
         self.planner.learn(job)
         if attempt.whole:
             del active[job]
             self._publish(job)
-        elif needed > min(self.budget.core_seconds(), _OVERRUN * attempt.plan.allowed + 0.5):
+        elif (needed := self._still_needed(job)) > min(
+            self.budget.core_seconds(), _OVERRUN * attempt.plan.allowed + 0.5
+        ):
             self._drop(job, active, "it would take too long")
         elif self.planner.rejects(job, needed):
             self._drop(job, active, "it adds too little on its first fold")

@@ -16,7 +16,7 @@ from foldstack.ensemble.blenders.loss import Loss
 from foldstack.ensemble.blending import fitter_of
 from foldstack.ensemble.crossfit import CrossFitter
 from foldstack.ensemble.graph import Graph
-from foldstack.ensemble.pool import Pool
+from foldstack.ensemble.pool import Pool, Sample
 from foldstack.store.runs import Version
 from foldstack.training.job import Job
 from foldstack.training.rows import predicted_rows
@@ -39,9 +39,13 @@ class Plan:
     allowed: float  # core-seconds
 
 
+def _quick_weights(sample: Sample) -> list[float]:
+    return Greedy(steps=15).fit(sample).weights
+
+
 def _blended_error(pool: Pool) -> float:
     sample = pool.sample()
-    loss = Loss(sample)(sample.combine(np.array(Greedy(steps=15).fit(sample).weights), pool.metric.scale))
+    loss = Loss(sample)(sample.combine(np.array(_quick_weights(sample)), pool.metric.scale))
     return loss if loss >= 0 else 1 + loss  # a score that should rise comes negated, and its best is 1
 
 
@@ -62,7 +66,7 @@ class Planner:
         if len(runs) < 2:
             return dict.fromkeys(runs, 1.0)
         pool = fitter_of(self.graph.project, runs).pool
-        return dict(zip(runs, Greedy(steps=15).fit(pool.sample()).weights))
+        return dict(zip(runs, _quick_weights(pool.sample())))
 
     def rejects(self, job: Job, needed: float) -> bool:
         """Whether a run whose other folds need much time gains too little for it on its first fold."""
